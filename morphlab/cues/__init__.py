@@ -1,0 +1,1 @@
+"""What the image says about the object: appearance, edges, texture and the predicted ROI."""

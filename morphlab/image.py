@@ -1,0 +1,231 @@
+"""Images: xarray DataArrays whose geometry survives cropping, striding and transposing.
+
+Each of t, z, y, x carries the *source's* integer indices as its coordinate, and one scalar coordinate,
+``grid``, holds the source's geometry as JSON. Attributes would go stale after a crop; these cannot.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from .errors import InputError
+
+DIMS = ("t", "z", "y", "x", "c")
+SPACE = ("z", "y", "x")
+GRID_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Where an array's voxels lie.
+
+    Attributes
+    ----------
+    affine
+        4 x 4, from this array's (x, y, z) index to LPS millimetres, or to source pixels if not calibrated.
+    to_source
+        4 x 4, from this array's (x, y, z) index to the index in the array that was first read or made.
+    frame_time
+        Seconds between frames, if known.
+    header
+        Geometry fields of the source file that a writer must reproduce. Never identifiers.
+    """
+
+    affine: np.ndarray
+    to_source: np.ndarray
+    calibrated: bool
+    frame_time: float | None
+    header: Mapping[str, Any]
+
+    def spacing(self, dims: Sequence[str]) -> tuple[float, ...]:
+        """The distance between neighbouring voxels along each of `dims`."""
+        lengths = np.sqrt((self.affine[:3, :3] ** 2).sum(axis=0))
+        return tuple(float(lengths["xyz".index(dim)]) for dim in dims)
+
+
+def build_image(
+    values: np.ndarray,
+    dims: Sequence[str],
+    affine: np.ndarray,
+    *,
+    calibrated: bool,
+    frame_time: float | None = None,
+    header: Mapping[str, Any] | None = None,
+) -> xr.DataArray:
+    """Wrap checked `values`, without a copy. The arguments are those of `Grid`; `header` must suit JSON."""
+    stored = {
+        "version": GRID_VERSION,
+        "affine": np.asarray(affine, float).tolist(),
+        "calibrated": calibrated,
+        "frame_time": frame_time,
+        "header": header or {},
+    }
+    sizes = tuple((dim, size) for dim, size in zip(dims, values.shape, strict=True) if dim != "c")
+    return xr.DataArray(values, dims=tuple(dims), coords=_coordinates(sizes, json.dumps(stored)))
+
+
+@lru_cache(maxsize=32)
+def _coordinates(sizes: tuple[tuple[str, int], ...], grid: str) -> xr.Coordinates:
+    flat = {} if "z" in dict(sizes) else {"z": 0}
+    return xr.Coordinates({**{dim: pd.RangeIndex(size) for dim, size in sizes}, **flat, "grid": grid})
+
+
+def as_image(
+    array: Any,
+    dims: Sequence[str] | None = None,
+    spacing: float | Sequence[float] | None = None,
+    *,
+    frame_time: float | None = None,
+) -> xr.DataArray:
+    """Make an image from an array, without copying it.
+
+    Parameters
+    ----------
+    dims
+        The array's axes, out of t, z, y, x, c. By default (y, x), (z, y, x) or (t, z, y, x), with c added
+        if there are three axes or more and the last has 3 or 4 entries.
+    spacing
+        Millimetres between voxels along each of z, y, x that `dims` has, in that order of `dims`.
+        None leaves a plain array uncalibrated, and an image as it is.
+    frame_time
+        Seconds between frames.
+    """
+    if isinstance(array, xr.DataArray):
+        if "grid" in array.coords and dims is None and spacing is None and frame_time is None:
+            _check(array.data, tuple(map(str, array.dims)))
+            return array
+        if dims is None and set(array.dims) <= set(DIMS):
+            dims = tuple(map(str, array.dims))
+    try:
+        values = np.asarray(array)
+    except ValueError as error:
+        raise InputError(f"the image is not a rectangular array: {error}") from None
+    dims = _usual_dims(values.shape) if dims is None else tuple(dims)
+    _check(values, dims)
+    space = [dim for dim in dims if dim in SPACE]
+    if not {"y", "x"} <= set(space):
+        raise InputError(f"dims {dims} must include 'y' and 'x'")
+    affine = np.eye(4)
+    if spacing is not None:
+        for dim, length in zip(space, _checked_spacing(spacing, space), strict=True):
+            affine["xyz".index(dim), "xyz".index(dim)] = length
+    if frame_time is not None and not 0 < frame_time < np.inf:
+        raise InputError(f"frame_time must be a positive number of seconds, not {frame_time}")
+    return build_image(values, dims, affine, calibrated=spacing is not None, frame_time=frame_time)
+
+
+def _usual_dims(shape: tuple[int, ...]) -> tuple[str, ...]:
+    colour = ("c",) if len(shape) >= 3 and shape[-1] in (3, 4) else ()
+    count = len(shape) - len(colour)
+    if not 2 <= count <= 4:
+        raise InputError(f"an image has 2 to 4 axes besides colour, not shape {shape}; ml.read opens files")
+    return DIMS[4 - count : 4] + colour
+
+
+def _check(values: np.ndarray, dims: tuple[str, ...]) -> None:
+    if values.dtype.kind not in "buif":
+        raise InputError(f"an image holds real numbers, not {values.dtype}")
+    if len(dims) != values.ndim or len(set(dims)) != len(dims) or not set(dims) <= set(DIMS):
+        raise InputError(f"dims {dims} must name each axis of shape {values.shape} once, out of {DIMS}")
+    if len(set(dims) & set(SPACE)) < 2:
+        raise InputError(f"an image needs two of z, y and x, but has dims {dims}")
+    if values.size == 0:
+        raise InputError(f"the image is empty: its shape is {values.shape}")
+
+
+def _checked_spacing(spacing: float | Sequence[float], space: list[str]) -> np.ndarray:
+    problem = InputError(f"spacing must be a positive length in mm for each of {space}, not {spacing!r}")
+    try:
+        lengths = np.asarray(spacing, float)
+    except (TypeError, ValueError):
+        raise problem from None
+    if lengths.shape not in ((), (len(space),)) or not np.all(np.isfinite(lengths) & (lengths > 0)):
+        raise problem
+    return np.broadcast_to(lengths, len(space))
+
+
+def ordered(image: xr.DataArray) -> xr.DataArray:
+    """The image with its axes in the order t, z, y, x, c."""
+    dims = tuple(dim for dim in DIMS if dim in image.dims)
+    return image if dims == image.dims else image.transpose(*dims)
+
+
+def space_dims(image: xr.DataArray) -> tuple[str, ...]:
+    """Those of z, y, x that the image has."""
+    return tuple(dim for dim in SPACE if dim in image.dims)
+
+
+def grid_of(image: xr.DataArray) -> Grid:
+    """The geometry of this very array, after whatever crops, strides and flips it went through."""
+    coords = image.coords.variables
+    if "grid" not in coords:
+        raise InputError("the array has lost its geometry, perhaps by mixing two grids; use ml.as_image")
+    stored = json.loads(str(coords["grid"].values))
+    to_source = np.eye(4)
+    for axis, dim in enumerate("xyz"):
+        to_source[axis, 3], to_source[axis, axis] = _start_and_step(coords, dim)
+    frame_time = stored["frame_time"]
+    if frame_time is not None and "t" in image.dims:
+        steps = set(np.diff(coords["t"].values).tolist()) or {1}
+        frame_time = frame_time * abs(steps.pop()) if len(steps) == 1 else None
+    affine = np.array(stored["affine"]) @ to_source
+    return Grid(affine, to_source, stored["calibrated"], frame_time, stored["header"])
+
+
+def _start_and_step(coords: Mapping[Any, xr.Variable], dim: str) -> tuple[int, int]:
+    if dim not in coords:
+        raise InputError(f"the array has lost its position along {dim}; select with .isel({dim}=...) instead")
+    index = np.atleast_1d(coords[dim].values)
+    step = index[1] - index[0] if len(index) > 1 else 1
+    if index.dtype.kind not in "iu" or step == 0 or (index[1:] - index[:-1] != step).any():
+        raise InputError(f"the array's {dim} indices are not evenly spaced; crop and stride with slices")
+    return int(index[0]), int(step)
+
+
+def spacing_of(image: xr.DataArray) -> tuple[float, ...] | None:
+    """Millimetres between voxels along the image's z, y, x, or None if it is not calibrated."""
+    grid = grid_of(image)
+    return grid.spacing(space_dims(image)) if grid.calibrated else None
+
+
+def on_grid(values: np.ndarray, like: xr.DataArray) -> xr.DataArray:
+    """Put `values`, ordered t, z, y, x and without colour, on the grid of `like`, in its axis order."""
+    plain = like.isel(c=0, drop=True) if "c" in like.dims else like
+    placed = ordered(plain).copy(deep=False, data=values)
+    placed.attrs, placed.name = {}, None
+    return placed if placed.dims == plain.dims else placed.transpose(*plain.dims)
+
+
+def aligned(array: Any, like: xr.DataArray, what: str) -> np.ndarray:
+    """The values of `array`, ordered t, z, y, x, after checking that it lies on the grid of `like`.
+
+    A plain or uncalibrated array need only have the right shape. Grids may differ by a twentieth of a
+    voxel, because other programs round their headers.
+    """
+    dims = [dim for dim in DIMS[:4] if dim in like.dims]
+    shape = tuple(like.sizes[dim] for dim in dims)
+    if isinstance(array, xr.DataArray) and set(array.dims) <= set(DIMS):
+        values = ordered(array).values
+    else:
+        values = np.asarray(array)
+        as_passed = [dim for dim in like.dims if dim != "c"]
+        if values.ndim == len(dims):
+            values = values.transpose([as_passed.index(dim) for dim in dims])
+    if [n for n in values.shape if n != 1] != [n for n in shape if n != 1]:
+        raise InputError(f"{what} is on a different grid: its shape is {values.shape}, not {shape}")
+    if isinstance(array, xr.DataArray) and "grid" in array.coords:
+        ours, theirs = grid_of(like), grid_of(array)
+        if ours.calibrated and theirs.calibrated:
+            far = np.array([like.sizes.get(dim, 1) - 1 for dim in "xyz"])
+            corners = np.c_[np.indices((2, 2, 2)).reshape(3, -1).T * far, np.ones(8)]
+            gaps = corners @ (theirs.affine - ours.affine).T
+            if np.abs(np.linalg.solve(ours.affine, gaps.T)).max() > 0.05:
+                gap = np.linalg.norm(gaps, axis=1).max()
+                raise InputError(f"{what} is on a different grid, up to {gap:.3g} mm away; resample it first")
+    return values.reshape(shape)

@@ -1,0 +1,1 @@
+"""Seeds, regions, contours, distance maps, free-form deformation and meshes."""
