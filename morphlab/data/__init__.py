@@ -1,0 +1,5 @@
+"""Phantoms, example images and the public data sets."""
+
+from . import phantoms
+
+__all__ = ["phantoms"]
