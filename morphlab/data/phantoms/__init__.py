@@ -1,6 +1,36 @@
 """Synthetic images with exact truth. The same arguments always give the same pixels."""
 
+from .hearts import (
+    beating_heart,
+    beating_heart_stack,
+    echo,
+    heart_ct,
+    heart_ct_volume,
+    heart_mr,
+    heart_mr_stack,
+    tag_lines,
+    tagged_heart,
+)
 from .phantom import Phantom
 from .shapes import bias_field, concave, disc, gaps, holes, speckle, tags, textures
 
-__all__ = ["Phantom", "bias_field", "concave", "disc", "gaps", "holes", "speckle", "tags", "textures"]
+__all__ = [
+    "Phantom",
+    "beating_heart",
+    "beating_heart_stack",
+    "bias_field",
+    "concave",
+    "disc",
+    "echo",
+    "gaps",
+    "heart_ct",
+    "heart_ct_volume",
+    "heart_mr",
+    "heart_mr_stack",
+    "holes",
+    "speckle",
+    "tag_lines",
+    "tagged_heart",
+    "tags",
+    "textures",
+]
