@@ -1,0 +1,1 @@
+"""Scores of a mask against the truth, and measurements of a mask."""
