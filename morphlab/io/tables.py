@@ -1,0 +1,75 @@
+"""CSV: the one table writer, and contours."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..errors import InputError
+from ..image import DIMS, as_image, grid_of
+from .atomic import FilePath, atomic
+
+FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def write_table(table: pd.DataFrame, path: FilePath) -> None:
+    """Write a table as CSV in UTF-8. The index is written only if it has a name.
+
+    Text that a spreadsheet would run as a formula gets an apostrophe in front. Numbers are untouched.
+    """
+    if any(name is not None for name in table.index.names):
+        table = table.reset_index()
+    table = table.rename(columns=_inert)
+    for position, dtype in enumerate(table.dtypes):
+        if dtype.kind == "O":
+            table.isetitem(position, table.iloc[:, position].astype(object).map(_inert))
+    text = table.to_csv(index=False, lineterminator="\r\n")
+    with atomic(path) as temporary:
+        # Excel needs the byte-order mark to read anything but ASCII; simple parsers are better off without.
+        temporary.write_text(text, encoding="utf-8" if text.isascii() else "utf-8-sig", newline="")
+
+
+def _inert(cell: Any) -> Any:
+    if pd.api.types.is_number(cell) or not str(cell).lstrip().startswith(FORMULA_STARTS):
+        return cell
+    return f"'{cell}"
+
+
+def write_contours(
+    contours: Mapping[str, Sequence[np.ndarray]], path: FilePath, *, like: xr.DataArray
+) -> None:
+    """Write contours as CSV, a row for each point.
+
+    The columns are ``object``, ``contour`` (counted from 0 within the object), the position in the array and,
+    if the image is calibrated, ``left_mm``, ``posterior_mm`` and ``superior_mm`` in the patient.
+
+    Parameters
+    ----------
+    contours
+        For each object's name, a list of (n, k) arrays with a column for each of `like`'s t, z, y, x.
+    like
+        The image in which the positions lie.
+    """
+    like = as_image(like)
+    grid = grid_of(like)
+    dims = [dim for dim in DIMS[:4] if dim in like.dims]
+    names, numbers, parts = [], [], [np.empty((0, len(dims)))]
+    for name, pieces in contours.items():
+        for number, piece in enumerate(pieces):
+            points = np.asarray(piece, float)
+            if points.shape[1:] != (len(dims),):
+                raise InputError(
+                    f"contour {number} of {name!r} has shape {points.shape}; give each object a list of "
+                    f"arrays with the columns {', '.join(dims)}"
+                )
+            names += [name] * len(points)
+            numbers += [number] * len(points)
+            parts.append(points)
+    positions = dict(zip(dims, np.concatenate(parts).T, strict=True))
+    if grid.calibrated:
+        index = np.array([positions.get(dim, np.zeros(len(names))) for dim in "xyz"])
+        patient = grid.affine[:3, :3] @ index + grid.affine[:3, 3:]
+        positions.update(zip(("left_mm", "posterior_mm", "superior_mm"), patient, strict=True))
+    write_table(pd.DataFrame({"object": names, "contour": numbers, **positions}).round(6), path)
