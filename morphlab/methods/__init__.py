@@ -1,0 +1,22 @@
+"""The methods, by name. A `-paper` name is the same code with the published settings."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..errors import InputError
+from ..evolution import Method
+from .avm import AVM
+
+METHODS: dict[str, Callable[[], Method]] = {
+    "avm": AVM,
+    "avm-paper": AVM.paper,
+}
+
+
+def method_of(method: str | Method, **changes: Any) -> Method:
+    """The settings that a name stands for, or those given, with `changes`."""
+    if isinstance(method, str) and method.strip().lower() in METHODS:
+        method = METHODS[method.strip().lower()]()
+    if not isinstance(method, Method):
+        raise InputError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
+    return method.replace(changes) if changes else method

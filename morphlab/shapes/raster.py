@@ -1,0 +1,129 @@
+"""Between contours and cells: the one home of half-pixel rules.
+
+Cell centres lie at whole numbers. A cell belongs to a shape if its centre does, and the boundary of a mask
+runs midway between cells, so `fill(outline(region))` gives the region back.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..jit import kernel
+from .region import Field, Region, corner_of, widened
+
+
+def fill(contours: Sequence[np.ndarray], shape: Sequence[int]) -> Region:
+    """The cells of an array of `shape` that lie in an outer contour and not in a hole."""
+    if not len(contours):
+        return Region.empty()
+    top, left, bottom, right = _bounds(contours[0] if len(contours) == 1 else np.concatenate(contours))
+    top, left, bottom, right = max(top, 0), max(left, 0), min(bottom, shape[0]), min(right, shape[1])
+    if top >= bottom or left >= right:
+        return Region.empty()
+    crossings = np.zeros((bottom - top, right - left + 1), np.int8)
+    for contour in contours:
+        _mark_crossings(contour, top, left, crossings)
+    return Region(_wound(crossings), (top, left))
+
+
+def trace(level: Field) -> list[np.ndarray]:
+    """The contours on which `level` is zero, round its positive cells. The window's edge closes them."""
+    points, ends = _march(np.ascontiguousarray(level.values, np.float32))
+    points += level.corner
+    return [points[start:stop] for start, stop in zip([0, *ends], ends, strict=False)]
+
+
+def outline(region: Region) -> list[np.ndarray]:
+    """The contours of a region, with the cells' staircase smoothed as far as the cells allow."""
+    window = widened(region.window, 2)
+    mask = region.within(window)
+    level = np.where(mask, np.float32(1), np.float32(-1))
+    for axis in (0, 1):
+        level = (np.roll(level, 1, axis) + 2 * level + np.roll(level, -1, axis)) / 4
+    level = np.where(mask, np.maximum(level, 0.125), np.minimum(level, -0.125))
+    return trace(Field(level, corner_of(window)))
+
+
+@kernel
+def sample(values: np.ndarray, y: float, x: float) -> float:
+    """A 2D array between its cells, bilinearly. Beyond the edge, the edge's value."""
+    rows, columns = values.shape
+    y, x = min(max(y, 0.0), rows - 1.0), min(max(x, 0.0), columns - 1.0)
+    row, column = int(y), int(x)
+    v, u = y - row, x - column
+    # Unsigned indices spare numba its check for negative ones.
+    y0, y1 = np.uint64(row), np.uint64(min(row + 1, rows - 1))
+    x0, x1 = np.uint64(column), np.uint64(min(column + 1, columns - 1))
+    upper = values[y0, x0] + u * (values[y0, x1] - values[y0, x0])
+    return upper + v * (values[y1, x0] + u * (values[y1, x1] - values[y1, x0]) - upper)
+
+
+@kernel
+def _bounds(points: np.ndarray) -> tuple[int, int, int, int]:
+    top, left, bottom, right = np.inf, np.inf, -np.inf, -np.inf
+    for i in range(len(points)):
+        top, bottom = min(top, points[i, 0]), max(bottom, points[i, 0])
+        left, right = min(left, points[i, 1]), max(right, points[i, 1])
+    return int(np.ceil(top)), int(np.ceil(left)), int(np.ceil(bottom)), int(np.ceil(right))
+
+
+@kernel
+def _mark_crossings(contour: np.ndarray, top: int, left: int, crossings: np.ndarray) -> None:
+    """Add 1 where a row enters the contour and -1 where it leaves."""
+    rows, columns = crossings.shape
+    for i in range(len(contour)):
+        y0, y1 = contour[i - 1, 0] - top, contour[i, 0] - top
+        x0, x1 = contour[i - 1, 1] - left, contour[i, 1] - left
+        for row in range(max(int(np.ceil(min(y0, y1))), 0), min(int(np.ceil(max(y0, y1))), rows)):
+            column = int(np.ceil(x0 + (row - y0) / (y1 - y0) * (x1 - x0)))
+            crossings[row, min(max(column, 0), columns - 1)] += 1 if y1 > y0 else -1
+
+
+@kernel
+def _wound(crossings: np.ndarray) -> np.ndarray:
+    mask = np.empty((crossings.shape[0], crossings.shape[1] - 1), np.bool_)
+    for y in range(mask.shape[0]):
+        winding = 0
+        for x in range(mask.shape[1]):
+            winding += crossings[y, x]
+            mask[y, x] = winding > 0
+    return mask
+
+
+@kernel
+def _march(level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Walk each boundary from one pair of inside and outside cells to the next. Returns points and ends."""
+    rows, columns = level.shape
+    inside = np.zeros((rows + 2, columns + 2), np.bool_)
+    for y in range(rows):
+        for x in range(columns):
+            inside[y + 1, x + 1] = level[y, x] > 0
+    pairs = 0
+    for y in range(rows + 1):
+        for x in range(columns + 1):
+            pairs += int(inside[y, x] != inside[y + 1, x]) + int(inside[y, x] != inside[y, x + 1])
+    points, ends = np.empty((pairs, 2)), np.empty(pairs // 4, np.int64)
+    walked = np.zeros(inside.shape, np.bool_)
+    count = loops = 0
+    for first_y in range(1, rows + 1):
+        for first_x in range(1, columns + 1):
+            if not inside[first_y, first_x] or inside[first_y, first_x - 1] or walked[first_y, first_x]:
+                continue
+            y, x, dy, dx = first_y, first_x, 0, -1  # (dy, dx) leads from the inside cell to the outside one
+            while not (dx == -1 and walked[y, x]):
+                walked[y, x] |= dx == -1
+                share = 0.5
+                if 0 < y + dy <= rows and 0 < x + dx <= columns:
+                    here = level[y - 1, x - 1]
+                    share = min(max(here / (here - level[y + dy - 1, x + dx - 1]), 1e-4), 1 - 1e-4)
+                points[count, 0], points[count, 1] = y - 1 + share * dy, x - 1 + share * dx
+                count += 1
+                if not inside[y - dx, x + dy]:
+                    dy, dx = -dx, dy
+                elif inside[y - dx + dy, x + dy + dx]:
+                    y, x, dy, dx = y - dx + dy, x + dy + dx, dx, -dy
+                else:
+                    y, x = y - dx, x + dy
+            ends[loops] = count
+            loops += 1
+    return points, ends[:loops]

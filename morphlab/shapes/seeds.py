@@ -1,0 +1,119 @@
+"""Seeds: what a user marks inside or across an object. Positions are indices, ordered t, z, y, x."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from ..errors import InputError
+from ..image import DIMS, aligned
+from .raster import fill
+from .region import Region, corner_of, widened
+
+Index = tuple[int, ...]  # a plane's place along the axes before the last two: (), (z,), (t,) or (t, z)
+POINT_RADIUS = 1.5
+
+
+@dataclass(frozen=True)
+class Point:
+    """A click inside the object. It says nothing of the object's size."""
+
+    position: Sequence[float]
+
+
+@dataclass(frozen=True)
+class Disc:
+    """A disc in one slice, with `radius` in pixels."""
+
+    center: Sequence[float]
+    radius: float
+
+
+@dataclass(frozen=True, eq=False)
+class Polygon:
+    """A polygon in one slice."""
+
+    vertices: Sequence[Sequence[float]]
+
+
+@dataclass(frozen=True, eq=False)
+class Mask:
+    """The non-zero cells of an array on the image's grid."""
+
+    array: Any
+
+
+Seed = Point | Disc | Polygon | Mask
+
+
+def place(seed: Any, image: xr.DataArray) -> dict[Index, Region]:
+    """The seed's pixels in each plane that it touches. A bare array is taken as a `Mask`."""
+    sizes = sizes_of(image)
+    plane = tuple(sizes.values())[-2:]
+    match seed:
+        case Point(position):
+            placed = _disc(positions([position], sizes, "the seed")[0], POINT_RADIUS, plane)
+        case Disc(center, radius):
+            if not isinstance(radius, int | float | np.number) or not 0 < radius < np.inf:
+                raise InputError(f"the seed has no area: give a positive radius, not {radius!r}")
+            placed = _disc(positions([center], sizes, "the seed")[0], float(radius), plane)
+        case Polygon(vertices):
+            placed = _polygon(positions(vertices, sizes, "the seed polygon", inside=False), sizes)
+        case Mask(array) | (np.ndarray() as array) | (xr.DataArray() as array):
+            mask = np.nan_to_num(aligned(array, image, "the seed mask")) != 0
+            placed = {index: Region.of(mask[index]) for index in np.ndindex(mask.shape[:-2])}
+        case _:
+            raise InputError(f"{seed!r} is not a seed; use ml.Point, ml.Disc, ml.Polygon or ml.Mask")
+    placed = {index: region for index, region in placed.items() if region.size}
+    if not placed:
+        raise InputError("the seed has no area inside the image: it covers no pixel's centre")
+    return placed
+
+
+def sizes_of(image: xr.DataArray) -> dict[str, int]:
+    """The lengths of those axes that a position has an entry for, in its order."""
+    return {dim: image.sizes[dim] for dim in DIMS[:4] if dim in image.dims}
+
+
+def positions(points: Any, sizes: dict[str, int], what: str, *, inside: bool = True) -> np.ndarray:
+    """`points` as float rows, checked against the image. Only y and x may lie off it, if not `inside`."""
+    try:
+        rows = np.array(points, float)
+    except (TypeError, ValueError):
+        rows = np.empty(0)
+    if rows.ndim != 2 or rows.shape[1] != len(sizes) or not np.isfinite(rows).all():
+        shown = points[0] if isinstance(points, list) and len(points) == 1 else points
+        raise InputError(f"{what} needs one number for each of ({', '.join(sizes)}), not {shown!r}")
+    off = (rows < -0.5) | (rows > np.array(list(sizes.values())) - 0.5)
+    if not inside:
+        off[:, -2:] = np.abs(rows[:, -2:]) > 1e9
+    if off.any():
+        limits = ", ".join(f"{dim} 0 to {n - 1}" for dim, n in sizes.items())
+        where = ", ".join(f"{value:g}" for value in rows[off.any(axis=1)][0])
+        raise InputError(f"{what} at ({where}) lies outside the image, which spans {limits}")
+    if (rows[:, :-2] % 1).any():
+        raise InputError(f"{what} must lie in a slice: give whole numbers for {', '.join(list(sizes)[:-2])}")
+    return rows
+
+
+def index_of(position: np.ndarray) -> Index:
+    return tuple(int(i) for i in position[:-2])
+
+
+def _disc(center: np.ndarray, radius: float, plane: tuple[int, ...]) -> dict[Index, Region]:
+    y, x = center[-2:]
+    window = widened((slice(int(y), int(y) + 1), slice(int(x), int(x) + 1)), int(radius) + 1, plane)
+    rows, columns = (np.arange(side.start, side.stop) for side in window)
+    mask = np.hypot(rows[:, None] - y, columns - x) <= radius
+    return {index_of(center): Region.of(mask, corner_of(window))}
+
+
+def _polygon(vertices: np.ndarray, sizes: dict[str, int]) -> dict[Index, Region]:
+    if (vertices[:, :-2] != vertices[0, :-2]).any():
+        raise InputError("the seed polygon's vertices must lie in one slice")
+    contour, plane = np.ascontiguousarray(vertices[:, -2:]), tuple(sizes.values())[-2:]
+    # Both windings count, so that a polygon may be drawn either way round, or cross itself.
+    one, other = fill([contour], plane), fill([contour[::-1].copy()], plane)
+    return {index_of(vertices[0]): Region.of(one.mask | other.mask, one.corner)}
