@@ -1,5 +1,8 @@
 """Phantoms, example images and the public data sets."""
 
 from . import phantoms
+from .case import Case
+from .catalogue import cases, example, examples, groups
+from .registry import Dataset, datasets, fetch
 
-__all__ = ["phantoms"]
+__all__ = ["Case", "Dataset", "cases", "datasets", "example", "examples", "fetch", "groups", "phantoms"]

@@ -1,5 +1,6 @@
 """Synthetic images with exact truth. The same arguments always give the same pixels."""
 
+from .brain import brain_mr
 from .hearts import (
     beating_heart,
     beating_heart_stack,
@@ -19,6 +20,7 @@ __all__ = [
     "beating_heart",
     "beating_heart_stack",
     "bias_field",
+    "brain_mr",
     "concave",
     "disc",
     "echo",

@@ -8,6 +8,7 @@ import xarray as xr
 from scipy import ndimage
 
 from ...image import as_image, on_grid
+from ...shapes.seeds import Disc
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,6 +30,10 @@ class Phantom:
     center: tuple[int, ...]
     radius: float
     parts: Mapping[str, xr.DataArray] = field(default_factory=dict)
+
+    @property
+    def seed(self) -> Disc:
+        return Disc(self.center, self.radius)
 
     def __repr__(self) -> str:
         sizes = dict(self.image.sizes)

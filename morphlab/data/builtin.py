@@ -1,0 +1,70 @@
+"""Cases that need no network: phantoms, and real images that our dependencies ship."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import xarray as xr
+
+from ..image import as_image
+from ..io import read
+from . import phantoms
+from .case import Case
+from .phantoms import Phantom
+
+Maker = Callable[[], Phantom]
+
+# Level in mm from the base, contraction and noise.
+_MR = [(-38, 0, 8), (-12, 0, 12), (-30, 1, 12), (-66, 0, 16), (-48, 0.5, 20), (-55, 1, 25)]
+
+GROUPS: dict[str, dict[str, Maker]] = {
+    "phantom-mr": {
+        f"heart-{i}": partial(phantoms.heart_mr, level=level, contraction=contraction, noise=noise, rng=i)
+        for i, (level, contraction, noise) in enumerate(_MR)
+    },
+    "phantom-ct": {
+        f"heart-{i}": partial(phantoms.heart_ct, level=level, noise=25 + 10 * i, rng=i)
+        for i, level in enumerate((-38, -10, -70, 20, -50, 40))
+    },
+    "phantom-echo": {f"heart-{i}": partial(phantoms.echo, contraction=i % 2, rng=i) for i in range(6)},
+    "phantom-brain": {f"tumour-{i}": partial(phantoms.brain_mr, noise=6 + 3 * i, rng=i) for i in range(6)},
+    "phantom-shapes": {
+        name: getattr(phantoms, name) for name in ("disc", "speckle", "bias_field", "gaps", "concave", "tags")
+    },
+    "phantom-mr-3d": {
+        f"heart-{i}": partial(phantoms.heart_mr_stack, contraction=i % 2, rng=i) for i in range(4)
+    },
+    "phantom-ct-3d": {"heart-0": phantoms.heart_ct_volume},
+}
+
+
+def from_phantom(group: str, name: str, phantom: Phantom, part: str | None = None) -> Case:
+    """The phantom's own object and seed, or one of its 2D `parts` with a seed at the deepest pixel."""
+    if part is None:
+        return Case(group, name, "phantom", phantom.image, phantom.truth, phantom.center, phantom.radius)
+    from scipy.ndimage import distance_transform_edt
+
+    depth = distance_transform_edt(phantom.parts[part])
+    center = tuple(int(i) for i in np.unravel_index(depth.argmax(), depth.shape))
+    return Case(
+        group, name, "phantom", phantom.image, phantom.parts[part], center, round(depth.max() / 2.5, 1)
+    )
+
+
+def abdomen() -> xr.DataArray:
+    from pydicom.examples import get_path
+
+    return read(get_path("overlay"))
+
+
+def head() -> xr.DataArray:
+    from matplotlib.cbook import get_sample_data
+
+    with get_sample_data("s1045.ima.gz") as file:
+        return as_image(np.frombuffer(file.read(), ">u2").reshape(256, 256).astype(np.uint16))
+
+
+def picture(name: str) -> xr.DataArray:
+    import skimage.data
+
+    return as_image(getattr(skimage.data, name)())

@@ -1,0 +1,58 @@
+"""The cases of datasets/cases.csv, whose columns datasets/README.md explains."""
+
+import csv
+import warnings
+from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache
+
+import numpy as np
+import xarray as xr
+from PIL import Image
+from scipy import ndimage
+
+from ..image import as_image, on_grid
+from ..io import FileNote, read
+from .case import Case
+from .registry import fetch, shipped
+
+Row = dict[str, str]
+EXTRA = "extra"  # the group of cases that only figures use
+
+
+@cache
+def rows() -> list[Row]:
+    with (shipped("datasets") / "cases.csv").open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def load(chosen: Iterable[Row]) -> Iterator[Case]:
+    opened = lru_cache(maxsize=2)(_open)  # neighbouring cases often share a volume
+    for row in chosen:
+        image = opened(row["dataset"], row["image"], None)
+        labels = opened(row["dataset"], row["truth"], True).values if row["truth"] else None
+        yield _case(row, image, labels)
+
+
+def _open(dataset: str, path: str, labels: bool | None) -> xr.DataArray:
+    with warnings.catch_warnings(action="ignore", category=FileNote):  # these files' quirks are known
+        return read(fetch(dataset, path), labels=labels)
+
+
+def _case(row: Row, image: xr.DataArray, labels: np.ndarray | None) -> Case:
+    center = tuple(int(row[dim]) for dim in "zyx" if row[dim])
+    truth = None
+    if labels is not None:
+        if "c" in image.dims:  # labelled scans are grey; some exports are tinted
+            image = on_grid(np.array(Image.fromarray(image.values).convert("L")), image)
+        if row["mend"] == "transpose":
+            image, labels = as_image(image.values.T.copy()), labels.T
+        elif row["mend"] == "reverse truth":
+            labels = labels[::-1]
+        if row["slice"]:
+            image, labels = image[int(row["slice"])].copy(), labels[int(row["slice"])]
+        mask = labels == int(row["label"]) if row["label"] else labels != 0
+        if row["pieces"] == "largest":
+            pieces = ndimage.label(mask)[0]
+            mask = pieces == np.bincount(pieces[mask]).argmax()
+        truth = on_grid(np.ascontiguousarray(mask), image)
+    return Case(row["group"], row["name"], row["dataset"], image, truth, center, float(row["radius"]))
