@@ -11,6 +11,7 @@ from .io import read as read
 from .io import write as write
 from .io import write_contours as write_contours
 from .methods.avm import AVM as AVM
+from .methods.metamorphs import MetaMorphs as MetaMorphs
 from .metrics.compare import Comparison as Comparison
 from .metrics.compare import compare as compare
 from .result import Result as Result

@@ -6,10 +6,13 @@ from typing import Any
 from ..errors import InputError
 from ..evolution import Method
 from .avm import AVM
+from .metamorphs import MetaMorphs
 
 METHODS: dict[str, Callable[[], Method]] = {
     "avm": AVM,
     "avm-paper": AVM.paper,
+    "metamorphs": MetaMorphs,
+    "metamorphs-paper": MetaMorphs.paper,
 }
 
 
