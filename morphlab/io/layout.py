@@ -17,6 +17,13 @@ from ..errors import InputError
 from ..image import DIMS, Grid, build_image, grid_of
 
 SHEAR = 1e-4  # the cosine between two axes, past which ITK no longer calls them perpendicular
+LENGTHS = {
+    **dict.fromkeys(("m", "metre"), 1e3),
+    **dict.fromkeys(("cm", "centimetre"), 10.0),
+    **dict.fromkeys(("mm", "millimetre"), 1.0),
+    **dict.fromkeys(("um", "\u00b5m", "\u03bcm", r"\u00b5m", "micron", "micrometre"), 1e-3),
+    **dict.fromkeys(("nm", "nanometre"), 1e-6),
+}
 
 
 @dataclass(frozen=True)
@@ -34,10 +41,7 @@ def layout_of(image: xr.DataArray) -> Layout:
     """The box for the image, leaving colour aside."""
     grid = grid_of(image)
     affine = np.array(grid.header.get("placement", np.eye(4))) @ grid.affine
-    if "axes" in grid.header:
-        flat = grid.header["axes"] == 2
-    else:
-        flat = np.array_equal(affine[2], (0, 0, 1, 0))
+    flat = grid.header["axes"] == 2 if "axes" in grid.header else np.array_equal(affine[2], (0, 0, 1, 0))
     dims = DIMS[0 if "t" in image.dims else 2 if flat and "z" not in image.dims else 1 : 4]
     own = "".join(dim for dim in dims if dim in image.dims)
     stamp = f"morphlab 1 dims={own} unit={'mm' if grid.calibrated else 'pixel'}"
@@ -71,3 +75,8 @@ def is_sheared(affine: np.ndarray) -> bool:
     """Whether the voxel axes are not perpendicular, as under a tilted gantry."""
     axes = affine[:3, :3] / np.linalg.norm(affine[:3, :3], axis=0)
     return bool(np.abs(axes.T @ axes - np.eye(3)).max() > SHEAR)
+
+
+def millimetres(unit: str) -> float | None:
+    """The length of a unit as a header spells it. Not inches, which come from a print resolution."""
+    return LENGTHS.get(unit.strip().lower().removesuffix("s").replace("meter", "metre"))

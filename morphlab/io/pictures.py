@@ -40,20 +40,24 @@ def read_picture(path: Path, labels: bool | None) -> xr.DataArray:
             values = np.array(picture.convert("RGB") if picture.mode == "CMYK" else picture)
         if "exif" in picture.info and picture.getexif().get(EXIF_ORIENTATION, 1) > 1:
             note(f"{path.name} asks viewers to rotate it (EXIF); it is read as stored, like ITK reads it")
-        pitch = _pitch(picture)
+        pitch = _pitch(path, picture)
     header = {"placement": np.diag([*pitch, 1, 1]).tolist()} if pitch != (1, 1) else {}
     return build_image(values, "yxc"[: values.ndim], np.eye(4), calibrated=False, header=header)
 
 
-def _pitch(picture: Image.Image) -> tuple[float, ...]:
+def _pitch(path: Path, picture: Image.Image) -> tuple[float, ...]:
     """The spacing that ITK gives the picture, which a mask must repeat to overlay it there."""
+    if picture.format == "PNG":
+        with path.open("rb") as file:  # Pillow skips this chunk, which ITK writes near the start
+            before, found, after = file.read(512).partition(b"sCAL")
+        return tuple(map(float, after[1 : before[-1]].split(b"\0"))) if found else (1, 1)
     unit = {1: 25.4, 2: 10.0}.get(picture.info.get("jfif_unit", 0))
     density = picture.info.get("jfif_density", (0, 0))
     return tuple(unit / dots for dots in density) if unit and all(density) else (1, 1)
 
 
 def keeps_indices(path: Path, indices: np.ndarray, labels: bool | None) -> bool:
-    """Whether a palette image holds labels. Unless told: if it has few entries, or is made of flat patches."""
+    """Whether a palette image holds labels. Unless told: if it has few entries, or flat patches."""
     if labels is not None:
         return labels
     counts = np.bincount(indices.ravel())
@@ -71,7 +75,7 @@ def keeps_indices(path: Path, indices: np.ndarray, labels: bool | None) -> bool:
 def write_png(values: np.ndarray, layout: Layout, path: Path) -> None:
     """Write one slice."""
     pitch = np.linalg.norm(layout.affine[:3, :2], axis=0)
-    if "placement" in layout.grid.header and values.ndim == 2:
+    if "placement" in layout.grid.header and (pitch != 1).any() and values.ndim == 2:
         from .itk import write_spaced_png  # Pillow cannot write the chunk in which ITK looks for spacing
 
         write_spaced_png(values, pitch, path)

@@ -61,6 +61,10 @@ def write(array: Any, path: FilePath, *, like: xr.DataArray | None = None) -> No
         raise InputError(f"{path}: colour is written only as .png or .tif; choose a channel with .isel(c=0)")
     if kind in ("PNG", "TIFF"):
         _note_lost_position(path, layout)
+    if kind == "TIFF" and values.dtype not in (np.uint8, np.int16, np.uint16):
+        if values.dtype.kind != "f" and np.abs(values).max() > 2**24:
+            raise InputError(f"{path}: ImageJ's TIFF cannot hold whole numbers this large; use .nii.gz")
+        values = values.astype(np.float32)
     if kind == "PNG":
         values = _for_png(path, ordered(image))
     else:

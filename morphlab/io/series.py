@@ -1,0 +1,22 @@
+"""Choosing among the images that one folder or file holds."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from ..errors import InputError
+
+Choice = int | str | Sequence[int | str] | None
+LISTED = 40
+
+
+def choose(path: Path, descriptions: Mapping[str, str], series: Choice) -> str:
+    """The key that `series` names, or the only one. Otherwise refuse, with the list."""
+    if series is None and len(descriptions) == 1:
+        return next(iter(descriptions))
+    if series is not None and str(series) in descriptions:
+        return str(series)
+    lines = [f"  {key}: {text}" for key, text in descriptions.items()]
+    if len(lines) > LISTED:
+        lines[LISTED:] = [f"  and {len(lines) - LISTED} more; open a folder further down"]
+    problem = f"holds {len(descriptions)} series" if series is None else f"has no single series {series!r}"
+    raise InputError("\n".join([f"{path} {problem}; choose one with series= (or --series):", *lines]))
