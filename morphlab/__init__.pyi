@@ -1,4 +1,5 @@
 from . import data as data
+from . import plot as plot
 from .cues.bayes import Bayes as Bayes
 from .cues.bayes import Intensity as Intensity
 from .data import phantoms as phantoms
@@ -10,15 +11,24 @@ from .io import FileNote as FileNote
 from .io import read as read
 from .io import write as write
 from .io import write_contours as write_contours
+from .measurements.cardiac import cardiac_function as cardiac_function
+from .measurements.cardiac import volume_curve as volume_curve
+from .measurements.measure import measure as measure
 from .methods.avm import AVM as AVM
 from .methods.metamorphs import MetaMorphs as MetaMorphs
 from .metrics.compare import Comparison as Comparison
 from .metrics.compare import compare as compare
 from .result import Result as Result
 from .segmentation import segment as segment
+from .sequences.surface import mesh as mesh
+from .sequences.surface import scene as scene
 from .shapes.seeds import Disc as Disc
 from .shapes.seeds import Mask as Mask
 from .shapes.seeds import Point as Point
 from .shapes.seeds import Polygon as Polygon
+from .study.evaluate import by_group as by_group
+from .study.evaluate import evaluate as evaluate
+from .study.evaluate import score as score
+from .study.report import Report as Report
 
 __version__: str

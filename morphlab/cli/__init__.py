@@ -6,6 +6,8 @@ import warnings
 import typer
 
 from ..errors import InputError
+from .lab import lab
+from .reproduce import PairedParameters, reproduce
 
 app = typer.Typer(
     help="Deformable-model segmentation of medical images.",
@@ -14,6 +16,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(lab)
+app.command(cls=PairedParameters)(reproduce)
 
 
 def main() -> None:

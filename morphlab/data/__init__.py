@@ -3,6 +3,20 @@
 from . import phantoms
 from .case import Case
 from .catalogue import cases, example, examples, groups
+from .perturb import faded, noisy, reseeded
 from .registry import Dataset, datasets, fetch
 
-__all__ = ["Case", "Dataset", "cases", "datasets", "example", "examples", "fetch", "groups", "phantoms"]
+__all__ = [
+    "Case",
+    "Dataset",
+    "cases",
+    "datasets",
+    "example",
+    "examples",
+    "faded",
+    "fetch",
+    "groups",
+    "noisy",
+    "phantoms",
+    "reseeded",
+]

@@ -47,7 +47,7 @@ def from_phantom(group: str, name: str, phantom: Phantom, part: str | None = Non
     depth = distance_transform_edt(phantom.parts[part])
     center = tuple(int(i) for i in np.unravel_index(depth.argmax(), depth.shape))
     return Case(
-        group, name, "phantom", phantom.image, phantom.parts[part], center, round(depth.max() / 2.5, 1)
+        group, name, "phantom", phantom.image, phantom.parts[part], center, round(float(depth.max()) / 2.5, 1)
     )
 
 

@@ -53,7 +53,7 @@ def beating_heart_stack(*, frames: int = 10, noise: float = 8, rng: int = 0) -> 
 
 
 def heart_ct(*, level: float = MID_VENTRICLE, noise: float = 25, rng: int = 0) -> Phantom:
-    """A contrast CT slice in Hounsfield units, 224 x 224 pixels of 1 mm. Above level 0 the truth is the aorta."""
+    """Contrast CT in Hounsfield units, 224 x 224 pixels of 1 mm. Above level 0 the truth is the aorta."""
     return _scan("ct", np.array([level]), [0], 224, 1.0, noise, rng)
 
 

@@ -54,7 +54,9 @@ def assemble(
     """Put plain arrays on one grid."""
     image = as_image(values.astype(np.float32), dims, spacing, frame_time=frame_time)
     masks = {name: on_grid(mask, image) for name, mask in (parts or {}).items()}
-    return Phantom(image, on_grid(truth, image), tuple(round(c) for c in center), round(radius, 1), masks)
+    return Phantom(
+        image, on_grid(truth, image), tuple(round(c) for c in center), round(float(radius), 1), masks
+    )
 
 
 def mottle(rng: np.random.Generator, shape: tuple[int, ...], grain: float | Sequence[float]) -> np.ndarray:

@@ -1,0 +1,54 @@
+"""Labelled grids of panels, sized for a printed page."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.figure import Figure
+
+from .pictures import contours_of
+
+PAGE_WIDTH = 7.2  # inches: two columns of a journal
+FONT = 8
+
+
+def grid(
+    rows: int | Sequence[str], columns: int | Sequence[str], *, width: float = PAGE_WIDTH, aspect: float = 1.0
+) -> tuple[Figure, np.ndarray]:
+    """A figure and its 2D array of axes, from counts or labels. `aspect` is a panel's height over width."""
+    down, across = ([""] * side if isinstance(side, int) else list(side) for side in (rows, columns))
+    labels = 0.15 * (1 + max(label.count("\n") for label in down)) * any(down)
+    titles = 0.15 * (1 + max(label.count("\n") for label in across)) * any(across)
+    height = (width - labels) / len(across) * aspect * len(down) + titles
+    figure, axes = plt.subplots(
+        len(down), len(across), figsize=(width, height), squeeze=False, layout="constrained"
+    )
+    figure.set_layout_engine("constrained", w_pad=0.02, h_pad=0.02, wspace=0, hspace=0)
+    for ax in axes.flat:
+        ax.tick_params(labelsize=FONT - 1, length=2)
+        for text in (ax.xaxis.label, ax.yaxis.label):
+            text.set_size(FONT)
+    for ax, label in zip(axes[0], across, strict=True):
+        ax.set_title(label, size=FONT, pad=3)
+    for ax, label in zip(axes[:, 0], down, strict=True):
+        ax.set_ylabel(label)
+    return figure, axes
+
+
+def zoom(axes: Any, around: Any, *, margin: float = 0.5) -> None:
+    """Show a square round a mask, result or seed, with `margin` of its width to each side.
+
+    Of `axes`, only those that show an image change. The square stays inside that image if it fits.
+    """
+    outlines = contours_of(around)
+    if not outlines:
+        return
+    low, high = np.vstack(outlines).min(axis=0), np.vstack(outlines).max(axis=0)
+    for ax in (ax for ax in np.ravel(axes) if ax.images):
+        left, right, bottom, top = ax.images[0].get_extent()
+        scale, start, end = np.array([ax.get_aspect(), 1]), np.array([top, left]), np.array([bottom, right])
+        tight = ((high - low) * scale).max()
+        side = max(min(tight * (1 + 2 * margin), ((end - start) * scale).min()), tight) / scale
+        corner = np.maximum(np.minimum((low + high - side) / 2, end - side), start)
+        ax.set(xlim=(corner[1], corner[1] + side[1]), ylim=(corner[0] + side[0], corner[0]))

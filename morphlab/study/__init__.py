@@ -1,0 +1,1 @@
+"""Studies: notebooks run headlessly, validation, and cohorts."""

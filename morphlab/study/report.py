@@ -1,0 +1,162 @@
+"""`Report`: how a notebook gets its data, and shows and keeps its results."""
+
+import io
+import math
+import platform
+from collections.abc import Iterator, Mapping
+from html import escape
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeVar
+
+import matplotlib.pyplot as plt
+import pandas as pd
+from IPython.display import HTML, Image, display
+from matplotlib.figure import Figure
+
+from .. import __version__
+from .. import data as catalogue
+from ..data.builtin import from_phantom
+from ..data.case import Case, check_kind
+from ..data.phantoms import Phantom
+from ..errors import InputError
+from ..io import write_table
+from ..io.atomic import FilePath, as_path, atomic
+from .record import Record, make_run_folder, table_html, verdict, write_json, write_text
+
+LIBRARIES = ("numpy", "scipy", "numba", "scikit-image", "xarray", "pandas", "matplotlib", "papermill")
+DPI = 200
+Input = TypeVar("Input", Case, Phantom)
+
+
+class Report:
+    """The inputs and results of one notebook. Everything is shown, and saved in the folder `out` if given."""
+
+    def __init__(self, *, data: str = "builtin", out: FilePath | None = None) -> None:
+        self.data = check_kind(data)
+        self.out = None if out is None else as_path(out)
+        versions = {"morphlab": __version__, "python": platform.python_version()}
+        versions |= {name: version(name) for name in LIBRARIES}
+        self.record = Record(data, versions=versions)
+        if self.out is not None:
+            make_run_folder(self.out)
+        self._save()
+
+    def example(self, name: str) -> Case:
+        """`ml.data.example`, from this run's kind of data."""
+        return self.uses(catalogue.example(name, self.data))
+
+    def cases(self, **choice: Any) -> Iterator[Case]:
+        """`ml.data.cases`, from this run's kind of data."""
+        for case in catalogue.cases(self.data, **choice):
+            self._note(case)
+            yield case
+        self._save()
+
+    def fetch(self, dataset: str, path: str = "") -> Path:
+        """`ml.data.fetch`, in a run on public data."""
+        self._credit(dataset)
+        found = catalogue.fetch(dataset, path)
+        for name, entry in catalogue.datasets()[dataset].files.items():
+            if Path(name).is_relative_to(path):
+                self.record.inputs[f"{dataset}: {name}"] = entry["sha256"]
+        self._save()
+        return found
+
+    def uses(self, item: Input) -> Input:
+        """Record a case or a phantom that the notebook got elsewhere, and return it."""
+        name = f"input-{len(self.record.inputs) + 1}"
+        self._note(item if isinstance(item, Case) else from_phantom("phantom", name, item))
+        self._save()
+        return item
+
+    def figure(self, figure: Figure, name: str, caption: str) -> None:
+        """Show a figure, stamped with its data, and save it as PNG and PDF."""
+        plt.close(figure)
+        figure.text(1, -0.004, self._stamp(), ha="right", va="top", size=6, color="0.4", parse_math=False)
+        png = io.BytesIO()
+        figure.savefig(png, format="png", dpi=DPI, bbox_inches="tight", pad_inches=0.04)
+        if path := self.path(f"{name}.png"):
+            with atomic(path) as temporary:
+                temporary.write_bytes(png.getvalue())
+        if path := self.path(f"{name}.pdf"):
+            with atomic(path) as temporary, plt.rc_context({"pdf.fonttype": 42}):  # journals refuse Type 3
+                figure.savefig(temporary, dpi=DPI, bbox_inches="tight", metadata={"CreationDate": None})
+        self.record.figures[name] = caption
+        self._save()
+        display(
+            Image(png.getvalue(), width=round(120 * figure.get_figwidth())), HTML(f"<p>{escape(caption)}</p>")
+        )
+
+    def table(self, table: pd.DataFrame, name: str, caption: str) -> None:
+        """Show a table, and save it as CSV and LaTeX. The index counts as a column if it has a name."""
+        table = table.reset_index() if any(table.index.names) else table
+        table = table.rename_axis(columns=None)
+        if path := self.path(f"{name}.csv"):
+            write_table(table.round(4).assign(data=self.data), path)
+        if path := self.path(f"{name}.tex"):
+            style = table.style.hide().format(precision=3, na_rep="--", escape="latex")
+            latex = style.format_index(escape="latex", axis="columns").to_latex(hrules=True)
+            write_text(f"% {self._stamp()}. Needs the booktabs package.\n{latex}", path)
+        self.record.tables[name] = caption
+        self._save()
+        display(HTML(f"<p>{escape(caption)} {escape(self._stamp())}.</p>{table_html(table)}"))
+
+    def metrics(
+        self, values: Mapping[Any, Any] | pd.Series, *, tolerance: float, relative: float = 0
+    ) -> None:
+        """Record numbers for `--check`, which lets each move by `tolerance` plus `relative` times its size.
+
+        A tuple of names, as in a pandas MultiIndex, is joined with slashes. Timings do not belong here.
+        """
+        for key, value in values.items():
+            name = "/".join(map(str, key)) if isinstance(key, tuple) else str(key)
+            finite = math.isfinite(value)
+            self.record.metrics[name] = {
+                "value": round(float(value), 6) if finite else None,
+                "tolerance": round(tolerance + relative * abs(float(value)), 6) if finite else 0,
+            }
+        if path := self.path("metrics.json"):
+            kept = {name: metric["value"] for name, metric in self.record.metrics.items()}
+            write_json({"data": self.data, "metrics": kept}, path)
+        self._save()
+
+    def claim(self, claim: str, holds: Any, evidence: str) -> None:
+        """Show and record whether this run bears a claim out."""
+        others = [old for old in self.record.claims if old["claim"] != claim]
+        self.record.claims = [*others, {"claim": claim, "holds": bool(holds), "evidence": evidence}]
+        self._save()
+        said = f"<b>{verdict(holds)}</b> on {self.data} data. {escape(evidence)}"
+        display(HTML(f"<p><i>{escape(claim)}</i><br>{said}</p>"))
+
+    def path(self, name: str) -> Path | None:
+        """Where to write a file of this name, or None if nothing is being saved."""
+        if Path(name).name != name:
+            raise InputError(f"{name!r} must be a plain file name, without a folder")
+        if self.out is None:
+            return None
+        if name not in self.record.files:
+            self.record.files.append(name)
+            self._save()
+        return self.out / name
+
+    def _note(self, case: Case) -> None:
+        self._credit(case.source)
+        self.record.inputs[f"{case.source}: {case.group}/{case.name}"] = case.digest()
+
+    def _credit(self, source: str) -> None:
+        if source not in catalogue.datasets():
+            shipped = f"A sample image that ships with {source}."
+            self.record.credits[source] = "Synthetic, with exact truth." if source == "phantom" else shipped
+        elif self.data == "public":
+            self.record.credits[source] = catalogue.datasets()[source].terms
+        else:
+            raise InputError(f"{source} is public data, but this is a built-in run; pass data='public'")
+
+    def _stamp(self) -> str:
+        sources = ", ".join(self.record.credits)
+        return f"Data: {self.data}" + (f" ({sources})" if sources else "")
+
+    def _save(self) -> None:
+        if self.out is not None:
+            self.record.save(self.out)
