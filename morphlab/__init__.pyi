@@ -14,8 +14,11 @@ from .io import write_contours as write_contours
 from .measurements.cardiac import cardiac_function as cardiac_function
 from .measurements.cardiac import volume_curve as volume_curve
 from .measurements.measure import measure as measure
+from .methods.acwe import ACWE as ACWE
 from .methods.avm import AVM as AVM
+from .methods.gvf import GVF as GVF
 from .methods.metamorphs import MetaMorphs as MetaMorphs
+from .methods.snake import Snake as Snake
 from .metrics.compare import Comparison as Comparison
 from .metrics.compare import compare as compare
 from .result import Result as Result

@@ -5,14 +5,20 @@ from typing import Any
 
 from ..errors import InputError
 from ..evolution import Method
+from .acwe import ACWE
 from .avm import AVM
+from .gvf import GVF
 from .metamorphs import MetaMorphs
+from .snake import Snake
 
 METHODS: dict[str, Callable[[], Method]] = {
     "avm": AVM,
     "avm-paper": AVM.paper,
     "metamorphs": MetaMorphs,
     "metamorphs-paper": MetaMorphs.paper,
+    "gvf": GVF,
+    "acwe": ACWE,
+    "snake": Snake,
 }
 
 

@@ -1,0 +1,95 @@
+"""Gradient vector flow (Xu and Prince, 1998), solved to its steady state.
+
+The field v satisfies mu Laplacian(v) = |grad f|^2 (v - grad f), with no flow across the image's edge. The
+authors' iteration needs about as many steps as the image has pixels to get there. Conjugate gradients with a
+multigrid preconditioner need about ten.
+"""
+
+import numpy as np
+
+from ..jit import kernel
+from .edges import gradient
+
+_DAMPING = np.float32(0.8)  # of Jacobi's step, so that it smooths the error
+
+
+def gradient_vector_flow(edges: np.ndarray, regularisation: float, tolerance: float = 1e-3) -> np.ndarray:
+    """The field of a 2D edge map f, with shape (2, *edges.shape). `regularisation` is mu.
+
+    `tolerance` is the residual of the equation, relative to that of a field of zeros.
+    """
+    from scipy.sparse.linalg import LinearOperator, cg
+
+    slope = gradient(edges)
+    holds = [
+        (slope * slope).sum(axis=0) / np.float32(regularisation)
+    ]  # then (hold - Laplacian) v = hold slope
+    while holds[-1].size > 1:
+        holds.append(_coarsened(holds[-1]))
+    if not holds[-1].any():
+        return slope
+
+    def equation(flat: np.ndarray) -> np.ndarray:
+        return _apply(holds[0], flat.reshape(edges.shape)).ravel()
+
+    def preconditioner(flat: np.ndarray) -> np.ndarray:
+        return _cycle(holds, flat.reshape(edges.shape)).ravel()
+
+    matrix, inverse = (
+        LinearOperator((edges.size,) * 2, f, dtype=np.float32) for f in (equation, preconditioner)
+    )
+    parts = [
+        cg(matrix, (holds[0] * part).ravel(), rtol=tolerance, maxiter=100, M=inverse)[0] for part in slope
+    ]
+    return np.reshape(parts, slope.shape)
+
+
+def _cycle(holds: list[np.ndarray], target: np.ndarray) -> np.ndarray:
+    """One V-cycle: relax, correct on a grid half as fine, and relax again."""
+    hold = holds[0]
+    if len(holds) == 1:
+        return target / hold
+    share = _DAMPING / (hold + np.float32(4))
+    v = share * target
+    _add_refined(v, _cycle(holds[1:], _coarsened(target - _apply(hold, v))))
+    v += share * (target - _apply(hold, v))
+    return v
+
+
+@kernel
+def _apply(hold: np.ndarray, v: np.ndarray) -> np.ndarray:
+    """(hold - Laplacian) v."""
+    rows, n = v.shape
+    out = np.empty((rows, n), np.float32)
+    for y in range(rows):
+        above, here, below, weight, line = v[max(y - 1, 0)], v[y], v[min(y + 1, rows - 1)], hold[y], out[y]
+        for x in range(n):
+            line[x] = weight[x] * here[x] + (here[x] - above[x]) + (here[x] - below[x])
+        right, rest = here[1:], line[1:]
+        for x in range(n - 1):
+            line[x] += here[x] - right[x]
+        for x in range(n - 1):
+            rest[x] += right[x] - here[x]
+    return out
+
+
+@kernel
+def _coarsened(fine: np.ndarray) -> np.ndarray:
+    """The sum over each block of 2 by 2."""
+    rows, n = fine.shape
+    out = np.zeros(((rows + 1) // 2, (n + 1) // 2), np.float32)
+    for y in range(rows):
+        source, target = fine[y], out[y // 2]
+        for x in range(n // 2):
+            target[x] += source[2 * x] + source[2 * x + 1]
+        if n % 2:
+            target[-1] += source[-1]
+    return out
+
+
+@kernel
+def _add_refined(fine: np.ndarray, coarse: np.ndarray) -> None:
+    for y in range(len(fine)):
+        source, target = coarse[y // 2], fine[y]
+        for x in range(len(target)):
+            target[x] += source[x >> 1]
