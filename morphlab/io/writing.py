@@ -11,6 +11,7 @@ from ..image import DIMS, aligned, as_image, on_grid, ordered
 from .atomic import FilePath, as_path, atomic, check_target
 from .checks import note
 from .layout import Layout, is_sheared, layout_of
+from .meshes import is_mesh, write_mesh
 
 FORMATS = {
     ".nii.gz": "NIfTI",
@@ -49,10 +50,14 @@ def write(array: Any, path: FilePath, *, like: xr.DataArray | None = None) -> No
     ----------
     path
         Ends with .nii.gz, .nii, .nrrd or .mha, which keep the position in the patient; or .tif or .png.
+        For a mesh or a scene: .stl, .ply or .obj.
     like
         The image on whose grid `array` lies. A plain numpy array needs it.
     """
     path = as_path(path)
+    if is_mesh(array):
+        write_mesh(array, path)
+        return
     image = _placed(array, like)
     check_writable(path, image)
     kind, layout = _format(path), layout_of(image)

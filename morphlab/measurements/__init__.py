@@ -1,0 +1,1 @@
+"""Sizes and intensities of segmented objects, as tidy tables."""
