@@ -63,6 +63,19 @@ def segment_plane(
     return Result(image, method, parts, "slices" if stack.leading else "plane")
 
 
+def correct_plane(
+    stack: Stack, method: Method, index: Index, outcome: Outcome, **corrections: Any
+) -> Outcome:
+    """Correct a boundary that has no seed of its own, such as a propagated or a drawn one.
+
+    The corrections are `through`, `include` and `exclude`, as for `segment`. Only those in `index` count.
+    """
+    marks = _marks(stack, corrections).get(index)
+    if not marks or not outcome.region.size:
+        return outcome
+    return converge(stack.plane(index), {"": [Prompt(outcome.region, found=True, **marks)]}, method)[""]
+
+
 def _seeded(
     stack: Stack, prompts: dict[str, dict[Index, list[Prompt]]], method: Method, history: bool
 ) -> dict[str, dict[Index, Outcome]]:

@@ -128,6 +128,7 @@ class BayesGuide:
             Region(region.mask & self._rejected.within(region.window), region.corner),
             Field(probability.astype(np.float32), corner),
             kernel_density(quantise(self.view.grey[sample.window][sample.mask]), Intensity.kernel_width),
+            classed=Region(classed, corner),
         )
 
     def _classify(self, sample: Region, window: Window) -> tuple[np.ndarray, np.ndarray]:

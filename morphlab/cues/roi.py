@@ -30,6 +30,8 @@ class ROI:
         The probability of each of the object's 256 grey levels.
     boundary
         The signed distance to `region`, where a prediction knows it to a fraction of a cell.
+    classed
+        Every cell that was classed as object, connected or not: the papers' binary map.
     """
 
     region: Region
@@ -37,6 +39,7 @@ class ROI:
     probability: Field
     density: np.ndarray
     boundary: Field | None = None
+    classed: Region | None = None
 
     @cached_property
     def distance(self) -> Field:
