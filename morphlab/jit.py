@@ -1,9 +1,18 @@
-"""How every numba kernel is compiled."""
+"""How every numba kernel is compiled and cached."""
 
-from collections.abc import Callable
+import hashlib
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from types import CodeType, ModuleType
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
+from numba.core.caching import FunctionCache, NullCache
+from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -13,4 +22,72 @@ _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
 def kernel(function: F) -> F:
     """Compile on first use and cache on disk. Kernels are serial and release the GIL, so threads scale."""
-    return numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST_MATH)(function)
+    compiled: Any = numba.njit(nogil=True, error_model="numpy", fastmath=_FAST_MATH)(function)
+    try:
+        compiled._cache = _Cache(function)
+    except (RuntimeError, OSError):  # neither the package nor the user's cache folder can be written
+        compiled._cache = _NoCache()
+    return compiled
+
+
+class _Cache(FunctionCache):
+    """numba's own cache notices only a change to the kernel's file, and would keep a stale callee."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        _digest(function)  # now, in case the file changes before the kernel first runs
+
+    def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
+        inputs = sorted(set(_inputs(self._py_func, set())))
+        return *super()._index_key(signature, codegen), tuple(sorted(_FAST_MATH)), tuple(inputs)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # numba would first import its whole compiler, which takes far longer than a segmentation.
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            found = self._load_overload(signature, context)
+        if found is None:
+            _say("compiling for this machine, which may take a minute; later runs start at once")
+        return found
+
+
+class _NoCache(NullCache):
+    def load_overload(self, signature: Any, context: Any) -> None:
+        _say("compiling, as every run must until NUMBA_CACHE_DIR names a folder that can be written")
+
+
+def _inputs(function: Any, seen: set[Any]) -> Iterator[tuple[str, bytes]]:
+    """What is compiled into a kernel: its file, the constants that it reads, and the same of its callees."""
+    if function in seen:
+        return
+    seen.add(function)
+    yield function.__name__, _digest(function)
+    names, scope = _names(function.__code__), function.__globals__
+    package = function.__module__.partition(".")[0]
+    modules = [
+        m for m in map(scope.get, names) if isinstance(m, ModuleType) and m.__name__.startswith(package)
+    ]
+    for space in (scope, *map(vars, modules)):
+        for name in names & space.keys():
+            value = space[name]
+            if isinstance(value, int | float | str | tuple | np.generic | np.ndarray):
+                text = repr(value.tolist() if isinstance(value, np.ndarray) else value)
+                yield name, hashlib.sha256(text.encode()).digest()
+            elif type(value).__module__.startswith("numba") and (
+                callee := getattr(value, "__wrapped__", None)
+            ):
+                yield from _inputs(callee, seen)
+
+
+def _names(code: CodeType) -> set[str]:
+    return set(code.co_names).union(*(_names(inner) for inner in code.co_consts if inspect.iscode(inner)))
+
+
+@cache
+def _digest(function: Any) -> bytes:
+    return hashlib.sha256(Path(inspect.getfile(function)).read_bytes()).digest()
+
+
+@cache
+def _say(message: str) -> None:
+    print(f"morphlab: {message}", file=sys.stderr, flush=True)
