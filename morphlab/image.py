@@ -67,13 +67,19 @@ def build_image(
         "header": header or {},
     }
     sizes = tuple((dim, size) for dim, size in zip(dims, values.shape, strict=True) if dim != "c")
-    return xr.DataArray(values, dims=tuple(dims), coords=_coordinates(sizes, json.dumps(stored)))
+    return xr.DataArray(_variable(dims, values), coords=_coordinates(sizes, json.dumps(stored)))
+
+
+def _variable(dims: Sequence[Any], values: Any) -> xr.Variable:
+    # Without the fast path, xarray imports Dask and much of scipy to ask whether the array is Dask's.
+    return xr.Variable(tuple(dims), np.asarray(values), fastpath=True)
 
 
 @lru_cache(maxsize=32)
 def _coordinates(sizes: tuple[tuple[str, int], ...], grid: str) -> xr.Coordinates:
-    flat = {} if "z" in dict(sizes) else {"z": 0}
-    return xr.Coordinates({**{dim: pd.RangeIndex(size) for dim, size in sizes}, **flat, "grid": grid})
+    flat = {} if "z" in dict(sizes) else {"z": _variable((), 0)}
+    indices = {dim: pd.RangeIndex(size) for dim, size in sizes}
+    return xr.Coordinates({**indices, **flat, "grid": _variable((), grid)})
 
 
 def as_image(
@@ -194,10 +200,15 @@ def spacing_of(image: xr.DataArray) -> tuple[float, ...] | None:
     return grid.spacing(space_dims(image)) if grid.calibrated else None
 
 
+def with_values(image: xr.DataArray, values: np.ndarray) -> xr.DataArray:
+    """The image with other values of the same shape."""
+    return image.copy(deep=False, data=_variable(image.dims, values))
+
+
 def on_grid(values: np.ndarray, like: xr.DataArray) -> xr.DataArray:
     """Put `values`, ordered t, z, y, x and without colour, on the grid of `like`, in its axis order."""
     plain = like.isel(c=0, drop=True) if "c" in like.dims else like
-    placed = ordered(plain).copy(deep=False, data=values)
+    placed = with_values(ordered(plain), values)
     placed.attrs, placed.name = {}, None
     return placed if placed.dims == plain.dims else placed.transpose(*plain.dims)
 
@@ -205,8 +216,9 @@ def on_grid(values: np.ndarray, like: xr.DataArray) -> xr.DataArray:
 def aligned(array: Any, like: xr.DataArray, what: str) -> np.ndarray:
     """The values of `array`, ordered t, z, y, x, after checking that it lies on the grid of `like`.
 
-    A plain or uncalibrated array need only have the right shape. Grids may differ by a twentieth of a
-    voxel, because other programs round their headers.
+    A plain or uncalibrated array need only have the right shape, and a TIFF, which has no position, the
+    right spacing too. Grids may differ by a twentieth of a voxel, because other programs round their
+    headers, and in the direction of an axis, because some reverse the slices.
     """
     dims = [dim for dim in DIMS[:4] if dim in like.dims]
     shape = tuple(like.sizes[dim] for dim in dims)
@@ -221,7 +233,17 @@ def aligned(array: Any, like: xr.DataArray, what: str) -> np.ndarray:
         raise InputError(f"{what} is on a different grid: its shape is {values.shape}, not {shape}")
     if isinstance(array, xr.DataArray) and "grid" in array.coords:
         ours, theirs = grid_of(like), grid_of(array)
-        if ours.calibrated and theirs.calibrated:
+        calibrated = ours.calibrated and theirs.calibrated
+        if calibrated and ours.header.get("unplaced") != theirs.header.get("unplaced"):
+            long = [dim for dim in space_dims(like) if like.sizes[dim] > 1]
+            wanted, found = ours.spacing(long), theirs.spacing(long)
+            if not np.allclose(found, wanted, rtol=1e-3, atol=0):
+                raise InputError(f"{what} is on a different grid: its spacing is {found}, not {wanted}")
+        elif calibrated:
+            along = np.diag(np.linalg.solve(ours.affine, theirs.affine))
+            flipped = [dim for dim in space_dims(array) if along["xyz".index(dim)] < 0]
+            array = array.isel(dict.fromkeys(flipped, slice(None, None, -1)))
+            values, theirs = ordered(array).values, grid_of(array)
             far = np.array([like.sizes.get(dim, 1) - 1 for dim in "xyz"])
             corners = np.c_[np.indices((2, 2, 2)).reshape(3, -1).T * far, np.ones(8)]
             gaps = corners @ (theirs.affine - ours.affine).T

@@ -49,7 +49,7 @@ def read_slices(
         before, after = paths[gaps.argmax()].name, paths[gaps.argmax() + 1].name
         raise InputError(
             f"{folder} has missing slices between {before} and {after}; restore them, "
-            "or interpolate with ml.read(..., resample=True)"
+            "or interpolate with resample=True (or --resample)"
         )
     first = read_one(paths[0])
     if set(first.dims) - {"c"} != {"y", "x"}:

@@ -85,6 +85,8 @@ def _fields(path: Path) -> tuple[dict[str, str], int]:
 
 def write_itk(values: np.ndarray, layout: Layout, path: Path) -> None:
     """Write NRRD or MetaImage from a new image, which has no metadata to leak."""
+    if values.ndim == 2 and layout.affine[2, [0, 1, 3]].any():
+        values = values[None]  # only a third axis can place a slice off the plane z = 0
     image = sitk.GetImageFromArray(values, isVector=False)
     space = min(values.ndim, 3)
     axes, origin = np.eye(values.ndim), np.zeros(values.ndim)

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from ..errors import InputError
-from ..image import as_image
+from ..image import as_image, with_values
 from .atomic import FilePath, as_path, protect
 from .checks import check_size, note, refusing
 from .folders import files_under, read_slices
@@ -125,7 +125,7 @@ def _tidy(path: Path, image: xr.DataArray, labels: bool | None) -> xr.DataArray:
     # Compiled kernels take neither foreign byte order nor half precision.
     dtype = np.float32 if image.dtype.name == "float16" else image.dtype.newbyteorder("=")
     values = np.require(image.data, dtype, "CW")
-    return image if values is image.data else image.copy(deep=False, data=values)
+    return image if values is image.data else with_values(image, values)
 
 
 def _plain_colour(image: xr.DataArray) -> xr.DataArray:
@@ -153,9 +153,7 @@ def _numbered_colours(path: Path, values: np.ndarray) -> np.ndarray:
     if len(colours) > 255 or painted.all():
         raise InputError(f"{path} is a colour picture, not labels on black; save them as grey values")
     if len(colours) > 1:
-        note(
-            f"{path.name} is in colour: labels 1 to {len(colours)} are its colours, sorted by red, green, blue"
-        )
+        note(f"{path.name} is in colour: labels 1 to {len(colours)} are its colours, in RGB order")
     labels = np.zeros(painted.shape, np.uint8)
     labels[painted] = numbers.ravel() + 1
     return labels
@@ -164,7 +162,7 @@ def _numbered_colours(path: Path, values: np.ndarray) -> np.ndarray:
 def _as_labels(path: Path, image: xr.DataArray) -> xr.DataArray:
     values = image.data
     if "c" in image.dims:
-        return image.isel(c=0).copy(deep=False, data=_numbered_colours(path, values))
+        return with_values(image.isel(c=0), _numbered_colours(path, values))
     if values.dtype.kind != "f":
         return image
     if not np.isfinite(values).all():
@@ -173,4 +171,4 @@ def _as_labels(path: Path, image: xr.DataArray) -> xr.DataArray:
     if np.abs(values - whole).max() > 0.01:
         note(f"{path.name} has fractions, as a mask has after interpolation; they were rounded to labels")
     dtype = np.result_type(*(np.min_scalar_type(int(end)) for end in (whole.min(), whole.max())))
-    return image.copy(deep=False, data=whole.astype(dtype))
+    return with_values(image, whole.astype(dtype))

@@ -45,7 +45,9 @@ def read_tiff(path: Path, series: Choice, labels: bool | None) -> xr.DataArray:
         note(f"{path.name} does not give the distance between its slices, so it is left uncalibrated")
     if all(spacing[: 2 + ("z" in dims)]):
         affine = np.diag([*spacing[:2], spacing[2] or 1, 1])
-        return build_image(values, dims, affine, calibrated=True, frame_time=frame_time)
+        return build_image(
+            values, dims, affine, calibrated=True, frame_time=frame_time, header={"unplaced": True}
+        )
     header = {"placement": np.diag([*pitch, 1, 1]).tolist()} if pitch != [1, 1] else {}
     return build_image(values, dims, np.eye(4), calibrated=False, frame_time=frame_time, header=header)
 

@@ -37,7 +37,7 @@ def check_writable(path: FilePath, like: xr.DataArray | None = None) -> None:
     if kind == "NIfTI" and "nifti" not in layout.grid.header and is_sheared(layout.affine):
         raise InputError(
             f"{path}: the image's slices are sheared (gantry tilt), which ITK-SNAP and 3D Slicer misplace in "
-            "NIfTI; use .nrrd or .mha, or read the image with resample=True"
+            "NIfTI; use .nrrd or .mha, or read the image with resample=True (or --resample)"
         )
 
 

@@ -62,10 +62,13 @@ def _decode(frame: Frame, labels: bool) -> np.ndarray:
             f"{frame.path} is a video or has a rare compression; export it again as uncompressed DICOM"
         ) from None
     # Pillow stands behind pydicom for JPEG, and stops at 8 bits.
-    if decoder.is_available and not (syntax == uid.JPEGExtended12Bit and dataset.BitsStored > 8):
-        values = pixel_array(dataset, allow_excess_frames=False)
-    else:
-        values = _decode_with_itk(dataset)
+    known = decoder.is_available and not (syntax == uid.JPEGExtended12Bit and dataset.BitsStored > 8)
+    try:
+        values = pixel_array(dataset, allow_excess_frames=False) if known else _decode_with_itk(dataset)
+    except RuntimeError:
+        raise InputError(
+            f"{frame.path} has compressed pixels that are damaged or not standard; export it uncompressed"
+        ) from None
     for name in PIXELS:
         dataset.pop(name, None)
     values = values.reshape(frame.count, *frame.size[: 2 if frame.size[2] == 1 else 3])
@@ -81,7 +84,7 @@ def _decode_with_itk(dataset: pydicom.Dataset) -> np.ndarray:
     bare = pydicom.Dataset()
     bare.update({dataset[name].tag: dataset[name] for name in PICTURE if name in dataset})
     if bare.SamplesPerPixel == 1:
-        bare.PhotometricInterpretation = "MONOCHROME2"
+        bare.add_new("PhotometricInterpretation", "CS", "MONOCHROME2")  # assigning would change both
     bare.SOPClassUID, bare.SOPInstanceUID = uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage, "1.2"
     bare.file_meta = pydicom.FileMetaDataset()
     bare.file_meta.TransferSyntaxUID = dataset.file_meta.TransferSyntaxUID

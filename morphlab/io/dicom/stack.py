@@ -56,7 +56,7 @@ def arrange(path: Path, frames: list[Frame], resample: bool) -> Stack:
                 f"(see {slices[odd][0].path.name} and {slices[odd + 1][0].path.name})"
             )
         raise InputError(
-            f"{path} {cause}; restore the series, or interpolate with ml.read(..., resample=True)"
+            f"{path} {cause}; restore the series, or interpolate with resample=True (or --resample)"
         )
     tilted = np.abs(local[-1, :2]).max() > max(tolerance, min(first.spacing, default=0) / 10)
     affine[:3, 2] = axes @ (step if tilted else (0, 0, step[2]))
