@@ -18,6 +18,7 @@ from ..shapes.distance import distance_map
 from ..shapes.prompt import Prompt
 from ..shapes.raster import fill, outline, sample, trace
 from ..shapes.region import Field, Region, corner_of, union, widened
+from .avm_surface import Surface
 from .curve import advance
 
 PUBLISHED_WEIGHT = 30.0  # Table 1's k and k_ext
@@ -63,6 +64,7 @@ class AVM(Method):
     hole_patience: int = 3
 
     positive = ("patience", "step", "max_move", "hole_patience")
+    solid = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -83,8 +85,16 @@ class AVM(Method):
         )
         return published.replace(changes)
 
+    @property
+    def gain(self) -> float:
+        """Cells moved in a step for a unit of E_g's force. E_R's gain is `region_weight` times as much."""
+        return self.step * self.image_weight / PUBLISHED_WEIGHT / (1 + self.region_weight)
+
     def start(self, scene: Scene, prompt: Prompt) -> Model:
-        return _Contours(self, self.roi.guide(scene, prompt))
+        guide = self.roi.guide(scene, prompt)
+        if len(scene.shape) == 3:
+            return Surface(self, guide, *gradient_force(guide.view.grey, self))
+        return _Contours(self, guide)
 
 
 def gradient_force(grey: np.ndarray, settings: AVM) -> tuple[np.ndarray, dict[str, Any]]:
@@ -134,9 +144,8 @@ class _Contours:
 
     def _deformed(self, contour: np.ndarray, roi: Field) -> np.ndarray:
         s = self.settings
-        gain = s.step * s.image_weight / PUBLISHED_WEIGHT / (1 + s.region_weight)
         move = _external(
-            contour, roi.values, *roi.corner, self._force, gain, gain * s.region_weight, s.max_move
+            contour, roi.values, *roi.corner, self._force, s.gain, s.gain * s.region_weight, s.max_move
         )
         return advance(
             contour, move, s.step * s.tension, s.step * s.rigidity, POINT_SPACING, *self.view.shape
