@@ -1,0 +1,76 @@
+"""Seeds, strokes and settings as they are typed on the command line."""
+
+import json
+from typing import Any
+
+from ..errors import InputError
+
+
+def points_of(text: str, option: str) -> tuple[str, list[tuple[float, ...]]]:
+    """The name, which may be empty, and the points of ``lv=5,120,131:5,120,140``."""
+    name, _, points = text.rpartition("=")
+    try:
+        return name.strip(), [tuple(map(float, p.strip("()[] ").split(","))) for p in points.split(":")]
+    except ValueError:
+        raise InputError(f"{option} takes numbers with commas, as in 120,131; not {text!r}") from None
+
+
+def seeds_of(texts: list[str], radii: list[float]) -> dict[str, list[Any]]:
+    from ..segmentation import DEFAULT_NAME
+    from ..shapes.seeds import Disc, Point
+
+    if len(radii) not in (0, 1, len(texts)):
+        raise InputError(f"give one --radius, or one for each --seed; not {len(radii)} for {len(texts)}")
+    seeds: dict[str, list[Any]] = {}
+    for number, text in enumerate(texts):
+        name, (position, *more) = points_of(text, "--seed")
+        if more:
+            raise InputError(f"--seed takes one point, not {text!r}; repeat --seed for more")
+        seed = Disc(position, radii[number % len(radii)]) if radii else Point(position)
+        seeds.setdefault(name or DEFAULT_NAME, []).append(seed)
+    return seeds
+
+
+def strokes_of(kind: str, texts: list[str], seeds: dict[str, list[Any]]) -> dict[str, list[Any]]:
+    strokes: dict[str, list[Any]] = {}
+    for text in texts:
+        name, points = points_of(text, f"--{kind}")
+        if not name and len(seeds) == 1:
+            (name,) = seeds
+        if name not in seeds:
+            raise InputError(f"--{kind} {text} must start with NAME=, one of {', '.join(seeds)}")
+        strokes.setdefault(name, []).append(points)
+    return strokes
+
+
+def extent_of(text: str) -> tuple[int, int]:
+    try:
+        first, last = map(int, text.strip("()[] ").split(","))
+    except ValueError:
+        raise InputError(f"--extent takes the first and the last slice, as in 1,8; not {text!r}") from None
+    return first, last
+
+
+def changed(settings: Any, text: str) -> Any:
+    """The settings with ``name=value`` applied. ``roi.rule=value`` reaches into nested ones."""
+    from ..settings import Settings
+
+    path, equals, typed = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise InputError(f"--set takes NAME=VALUE, not {text!r}")
+    name, dot, rest = path.replace("-", "_").partition(".")
+    if name not in vars(settings):
+        return settings.replace({name: typed})  # which refuses, and lists the settings
+    current = getattr(settings, name)
+    if isinstance(current, Settings) and dot:
+        return settings.replace({name: changed(current, f"{rest}={typed}")})
+    if dot or not isinstance(current, str | int | float | None):
+        raise InputError(f"--set changes numbers and words, and {path} is neither; set it in Python")
+    if isinstance(current, str):
+        return settings.replace({name: typed})
+    try:
+        value = json.loads(typed.lower().replace("none", "null")) if typed.isalpha() else float(typed)
+    except ValueError:
+        raise InputError(f"--set {name} takes a number, true, false or none; not {typed!r}") from None
+    whole = isinstance(value, float) and value.is_integer()
+    return settings.replace({name: int(value) if whole else value})

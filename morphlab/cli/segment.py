@@ -1,0 +1,122 @@
+"""`morphlab segment`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..errors import InputError
+from .parsing import changed, extent_of, points_of, seeds_of, strokes_of
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+POSITION = "[NAME=][T,][Z,]Y,X"
+INTERRUPTED = 130  # the shell's code for Ctrl-C
+
+
+def _points(help_: str) -> Any:
+    return typer.Option(metavar="POINTS", help=help_)
+
+
+def segment(
+    source: Annotated[Path, typer.Argument(metavar="IMAGE", help="An image file, or a folder of slices.")],
+    seed: Annotated[
+        list[str],
+        typer.Option(metavar=POSITION, help="A pixel in the object, counted from 0. May be repeated."),
+    ],
+    out: Annotated[
+        Path, typer.Option("--out", "-o", metavar="MASK", help=".nii.gz, .nii, .nrrd, .mha, .tif or .png.")
+    ],
+    radius: Annotated[
+        list[float] | None,
+        typer.Option(metavar="R", help="Make the seeds discs, in pixels. Give one, or one for each seed."),
+    ] = None,
+    method: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME", help="avm, avm-paper, metamorphs, metamorphs-paper, gvf, acwe or snake."
+        ),
+    ] = "avm",
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a setting of the method.")
+    ] = None,
+    mode: Annotated[
+        str | None,
+        typer.Option(
+            "--mode", metavar="MODE", help="In a volume: auto, slices, 3d or plane (seeded slices)."
+        ),
+    ] = None,
+    extent: Annotated[str | None, typer.Option(metavar="A,B", help="The first and the last slice.")] = None,
+    through: Annotated[
+        list[str] | None, _points("A point on the boundary, written like a seed. P:Q:... is a stroke.")
+    ] = None,
+    include: Annotated[list[str] | None, _points("A point or stroke inside the object.")] = None,
+    exclude: Annotated[list[str] | None, _points("A point or stroke outside the object.")] = None,
+    candidate: Annotated[int, typer.Option(min=0, metavar="K", help="Start from the K-th alternative.")] = 0,
+    series: Annotated[str | None, typer.Option(metavar="S", help="Which series of a folder.")] = None,
+    resample: Annotated[
+        bool, typer.Option("--resample", help="Interpolate missing, uneven or tilted slices.")
+    ] = False,
+    contours: Annotated[Path | None, typer.Option(metavar="CSV", help="Also save the contours.")] = None,
+    measure: Annotated[Path | None, typer.Option(metavar="CSV", help="Also save measurements.")] = None,
+    mesh: Annotated[Path | None, typer.Option(metavar="FILE", help="Also save a .stl, .ply or .obj.")] = None,
+) -> None:
+    """Find the object under a seed, and save its mask.
+
+    Seeds that share a name are one object. Several names give a label image, numbered in their order.
+    """
+    import morphlab as ml
+
+    from ..io import check_writable, write_table
+    from ..methods import method_of
+    from .summary import summary
+
+    seeds = seeds_of(seed, radius or [])
+    typed = {"through": through, "include": include, "exclude": exclude}
+    options: dict[str, Any] = {kind: strokes_of(kind, texts, seeds) for kind, texts in typed.items() if texts}
+    if extent is not None:
+        options["extent"] = extent_of(extent)
+    if mode is not None:
+        options["mode"] = mode
+    chosen = method_of(method)
+    for setting in settings or []:
+        chosen = changed(chosen, setting)
+    check_writable(out)
+    image = ml.read(source, series=series, resample=resample)
+    _check_outputs(image, out, contours, measure, mesh)
+
+    result = ml.segment(image, seeds, chosen, candidate=candidate, **options)
+    ml.write(result.labels if len(seeds) > 1 else result.mask, out)
+    print(*summary(result), f"Saved {out}", sep="\n")
+    if any(outcome.status == "interrupted" for part in result.parts.values() for outcome in part.values()):
+        typer.echo(f"morphlab: interrupted; {out} holds only the slices that were done", err=True)
+        raise typer.Exit(INTERRUPTED)
+    if contours:
+        ml.write_contours({name: result[name].contours for name in seeds}, contours, like=image)
+        print(f"Saved {contours}")
+    if measure:
+        write_table(ml.measure(result, per_slice=result.mode == "plane"), measure)
+        print(f"Saved {measure}")
+    if mesh:
+        frame = int(points_of(seed[0], "--seed")[1][0][0]) if "t" in image.dims else None
+        ml.write(ml.scene(result, t=frame), mesh)
+        print(f"Saved {mesh}")
+
+
+def _check_outputs(
+    image: "xr.DataArray", out: Path, contours: Path | None, measure: Path | None, mesh: Path | None
+) -> None:
+    from ..io import check_writable
+    from ..io.atomic import check_target
+    from ..io.meshes import SUFFIXES
+
+    check_writable(out, image)
+    targets = [check_target(path) for path in (out, contours, measure, mesh) if path]
+    if len(set(targets)) < len(targets):
+        raise InputError("two outputs have the same name; give each its own")
+    for path, suffixes in ((contours, (".csv",)), (measure, (".csv",)), (mesh, SUFFIXES)):
+        if path and path.suffix.lower() not in suffixes:
+            raise InputError(f"{path} must end with {' or '.join(suffixes)}")
+    if mesh and image.sizes.get("z", 1) < 2:
+        raise InputError("--mesh needs a volume, and the image has one slice; use --contours")
