@@ -1,5 +1,7 @@
 from . import data as data
 from . import plot as plot
+from .actions.replay import replay as replay
+from .actions.session import Session as Session
 from .cues.bayes import Bayes as Bayes
 from .cues.bayes import Intensity as Intensity
 from .data import phantoms as phantoms
@@ -29,6 +31,7 @@ from .shapes.seeds import Disc as Disc
 from .shapes.seeds import Mask as Mask
 from .shapes.seeds import Point as Point
 from .shapes.seeds import Polygon as Polygon
+from .study.evaluate import against as against
 from .study.evaluate import by_group as by_group
 from .study.evaluate import evaluate as evaluate
 from .study.evaluate import score as score

@@ -11,6 +11,7 @@ from typer.core import TyperGroup
 
 from ..errors import InputError
 from .lab import lab
+from .replay import replay
 from .reproduce import PairedParameters, reproduce
 from .segment import segment
 
@@ -34,6 +35,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(segment)
+app.command()(replay)
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(lab)
 app.command(cls=PairedParameters)(reproduce)
 

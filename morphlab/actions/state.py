@@ -1,0 +1,227 @@
+"""What a list of actions adds up to. No model runs here, so a log opens at once and as it was left."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from itertools import count, pairwise
+
+import numpy as np
+import xarray as xr
+
+from ..errors import InputError
+from ..evolution import Method, Outcome, Status
+from ..result import Result
+from ..shapes.region import Region, union
+from ..shapes.seeds import Index
+from .codec import Entry, Json
+
+FIRST_NAME = "Structure 1"
+MARKS = ("through", "include", "exclude")
+SEGMENTING = ("seed", "polygon", "candidate", "settings", *MARKS)  # the actions that redo one plane
+OVERRULED = 2.5  # pixels within which a new mark replaces an older one that it contradicts
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """One structure in one plane: its `outcome`, and how that came about.
+
+    Attributes
+    ----------
+    seeds
+        Each is (y, x, radius), with a radius of None for a click.
+    base
+        What the marks correct, in a plane that has no seed.
+    source
+        The plane that this one was propagated from.
+    """
+
+    method: Json
+    outcome: Outcome = field(default_factory=lambda: Outcome(Region.empty(), Status.COLLAPSED))
+    seeds: tuple[tuple[float, float, float | None], ...] = ()
+    candidate: int = 0
+    marks: Mapping[str, np.ndarray] = field(default_factory=dict)
+    base: Outcome | None = None
+    source: Index | None = None
+    drawn: bool = False
+
+    @property
+    def edited(self) -> bool:
+        """Whether the user worked on this very plane. Propagation never replaces such a plane."""
+        return bool(self.seeds or self.marks or self.drawn)
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """A named object. `ends` has the slices of its "base" and "apex", as far as they are marked."""
+
+    colour: int
+    planes: Mapping[Index, Plane] = field(default_factory=dict)
+    ends: Mapping[str, int] = field(default_factory=dict)
+
+    @property
+    def extent(self) -> tuple[int, int] | None:
+        return (min(self.ends.values()), max(self.ends.values())) if len(self.ends) == 2 else None
+
+    def marked(self, end: str, place: int | None) -> "Structure":
+        return replace(self, ends={key: z for key, z in {**self.ends, end: place}.items() if z is not None})
+
+    def doubtful(self) -> list[Index]:
+        """The planes that the user has not corrected or drawn, least sure first.
+
+        Failed models lead. Where a method gives no confidence, overlap with the neighbours stands in.
+        """
+
+        def sureness(index: Index) -> tuple[bool, float]:
+            outcome = self.planes[index].outcome
+            sound = list(Status).index(outcome.status) <= list(Status).index(Status.ITERATION_LIMIT)
+            if outcome.confidence is not None:
+                return sound, outcome.confidence
+            beside = [self.planes.get((*index[:-1], index[-1] + step)) for step in (-1, 1) if index]
+            return sound, min((p.outcome.region.dice(outcome.region) for p in beside if p), default=0.0)
+
+        return sorted((i for i, p in sorted(self.planes.items()) if not (p.marks or p.drawn)), key=sureness)
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """Everything that undo restores. `method` is for the next seed or propagation."""
+
+    method: Json
+    structures: Mapping[str, Structure] = field(default_factory=lambda: {FIRST_NAME: Structure(0)})
+
+    def structure(self, name: str) -> Structure:
+        if name not in self.structures:
+            raise InputError(
+                f"there is no structure named {name!r}; choose from {', '.join(self.structures)}"
+            )
+        return self.structures[name]
+
+    def at(self, index: Index) -> dict[str, Outcome]:
+        """The structures of one plane. The smaller keeps an overlap, so a cavity survives its wall."""
+        here = {name: s.planes[index].outcome for name, s in self.structures.items() if index in s.planes}
+        if len(here) < 2:
+            return here
+        taken = Region.empty()
+        for name, outcome in sorted(here.items(), key=lambda item: item[1].region.size):
+            if outcome.region.overlap(taken):
+                here[name] = outcome.cut_to(outcome.region.without(taken))
+            taken = union([taken, outcome.region])
+        return here
+
+    def result(self, image: xr.DataArray, method: Method) -> Result:
+        parts: dict[str, dict[Index, Outcome]] = {name: {} for name in self.structures}
+        for index in {index for structure in self.structures.values() for index in structure.planes}:
+            for name, outcome in self.at(index).items():
+                parts[name][index] = outcome
+        return Result(image, method, parts, "slices" if len(set(image.dims) - {"c"}) > 2 else "plane")
+
+
+def planned(state: State, action: Json) -> Plane | None:
+    """The plane that an action asks to have segmented, still with its old outcome. None if there is none."""
+    kind = action["do"]
+    if kind not in SEGMENTING or action["plane"] is None:
+        return None
+    old = state.structure(action["structure"]).planes.get(tuple(action["plane"]))
+    if kind == "polygon":
+        return Plane(state.method, drawn=True)
+    if kind == "seed":
+        seed = (action["center"][0], action["center"][1], action["radius"])
+        if not (action["add"] and old and old.outcome.region.size):
+            return Plane(state.method, seeds=(seed,))
+        if not old.seeds:
+            return Plane(state.method, seeds=(seed,), base=old.outcome)
+        return replace(old, seeds=(*old.seeds, seed), candidate=0)
+    if kind == "settings":
+        return replace(old, method=action["method"], candidate=0) if old and old.seeds else None
+    if kind == "candidate":
+        if old is None or not old.seeds:
+            raise InputError("only a seeded slice has other boundaries to offer; click inside the structure")
+        return replace(old, candidate=action["rank"])
+    if old is None or not (old.seeds or old.marks or old.outcome.region.size):
+        raise InputError("there is no boundary to correct in this slice; seed it or draw one first")
+    base = old.base if old.seeds or old.marks else old.outcome
+    return replace(old, base=base, marks=_marked(old.marks, kind, np.array(action["points"], float)))
+
+
+def _marked(marks: Mapping[str, np.ndarray], kind: str, stroke: np.ndarray) -> dict[str, np.ndarray]:
+    lines = (np.linspace(a, b, int(np.abs(b - a).max()) + 1, endpoint=False) for a, b in pairwise(stroke))
+    new = np.vstack([*lines, stroke[-1:]])
+    kept = dict(marks)
+    for other, points in marks.items():
+        if other != kind or kind == "through":
+            kept[other] = points[[np.hypot(*(new - point).T).min() > OVERRULED for point in points]]
+    kept[kind] = np.vstack([kept.get(kind, new[:0]), new])
+    return {other: points for other, points in kept.items() if len(points)}
+
+
+def applied(state: State, entry: Entry) -> State:
+    """The state after an action. Masks come from the entry alone."""
+    action, found = entry.action, entry.found
+    kind, structures = action["do"], dict(state.structures)
+    if kind == "adopt":
+        structures = {}
+        for colour, name in enumerate(action["structures"]):
+            planes = {i: Plane(action["method"], o) for (n, i), o in found.items() if n == name and o}
+            structures[name] = Structure(colour, planes)
+    elif kind == "add":
+        used = {structure.colour for structure in structures.values()}
+        structures[_free(state, action["structure"])] = Structure(next(n for n in count() if n not in used))
+    elif kind == "rename":
+        names = {action["structure"]: _free(state, action["to"])}
+        structures = {names.get(name, name): structure for name, structure in structures.items()}
+    elif kind == "remove":
+        state.structure(action["structure"])
+        del structures[action["structure"]]
+    else:
+        structures[action["structure"]] = _changed(state, entry)
+    method = action.get("method", state.method)
+    return State(method, structures) if structures else State(method)
+
+
+def _free(state: State, name: str) -> str:
+    if not (isinstance(name, str) and name.strip() and name.isprintable() and len(name) <= 100):
+        raise InputError(f"a structure's name must be one line of 1 to 100 characters, not {name!r}")
+    if name in state.structures:
+        raise InputError(f"there is already a structure named {name!r}; choose another name")
+    return name
+
+
+def _changed(state: State, entry: Entry) -> Structure:
+    action = entry.action
+    structure = state.structure(action["structure"])
+    if action["do"] == "mark":
+        structure = structure.marked(action["end"], action["slice"])
+    elif action["do"] not in (*SEGMENTING, "clear", "propagate"):
+        raise ValueError(f"unknown action {action['do']!r}")
+    planes = dict(structure.planes)
+    for (_, index), outcome in entry.found.items():
+        if outcome is None:
+            planes.pop(index, None)
+        else:
+            plane = planned(state, action) or Plane(state.method, source=tuple(action["plane"]))
+            planes[index] = replace(plane, outcome=outcome)
+    return replace(structure, planes=planes)
+
+
+class History:
+    """The actions in force, with the state before and after each, and those that redo would bring back."""
+
+    def __init__(self, method: Json) -> None:
+        self.states = [State(method)]
+        self.done: list[Entry] = []
+        self.undone: list[Entry] = []
+
+    def take(self, entry: Entry) -> None:
+        """Apply one line of a log. If it is refused, nothing changes."""
+        kind = entry.action["do"]
+        if kind == "undo":
+            self.undone.append(self.done.pop())
+            self.states.pop()
+            return
+        entry = self.undone[-1] if kind == "redo" else entry
+        self.states.append(applied(self.states[-1], entry))
+        self.done.append(entry)
+        self.undone = self.undone[:-1] if kind == "redo" else []
+
+    def entries(self) -> list[Entry]:
+        """The fewest lines that lead here."""
+        return [*self.done, *reversed(self.undone), *[Entry({"do": "undo"}, {})] * len(self.undone)]
