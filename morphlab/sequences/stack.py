@@ -17,7 +17,8 @@ class Stack:
         self.sizes = sizes_of(image)
         self.leading = tuple(self.sizes)[:-2]  # the axes that an `Index` runs along
         space = [dim for dim in self.sizes if dim != "t"]
-        self.spacing = grid_of(image).spacing(space)
+        grid = grid_of(image)
+        self.spacing, self.calibrated = grid.spacing(space), grid.calibrated
         values = ordered(image).values
         if "c" not in image.dims:
             values = values[..., None]

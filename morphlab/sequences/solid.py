@@ -1,0 +1,132 @@
+"""True 3D: grow objects from their outlines in the seeded slices into solids."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from ..cues.solid import Votes
+from ..cues.view import Scene
+from ..errors import InputError
+from ..evolution import Method, Outcome, Status, converge, worst
+from ..shapes.components import components
+from ..shapes.prompt import Prompt
+from ..shapes.region import Region, union
+from ..shapes.seeds import Index
+from .stack import Stack
+
+# Either the slices are about as fine as the pixels, or there are more than a cardiac stack ever has.
+SUITED = ((2.0, 12), (8.0, 24))  # the most slice step for a pixel's side, and the fewest slices
+SPILL = 4.0  # a solid has leaked if, in the seed's slice, it is this many times the outline's area
+
+
+def suits(stack: Stack, method: Method) -> bool:
+    """Whether one solid model is likely to do better than going slice by slice.
+
+    Without a known spacing it is not: the slices may be far apart, or not slices at all.
+    """
+    if not method.solid or "z" not in stack.leading or not stack.calibrated:
+        return False
+    thickness = stack.spacing[0] / np.sqrt(stack.spacing[1] * stack.spacing[2])
+    return any(thickness <= most and stack.sizes["z"] >= fewest for most, fewest in SUITED)
+
+
+def grow(
+    stack: Stack,
+    method: Method,
+    seeded: Mapping[str, Mapping[Index, Outcome]],
+    *,
+    extent: tuple[int, int] | None = None,
+    history: bool = False,
+) -> dict[str, dict[Index, Outcome]]:
+    """Each object in every slice of one volume, given its outcome in one slice or more.
+
+    The `seeded` outcomes are kept, so corrections hold. No solid leaves the slices of `extent`, inclusive.
+    """
+    if not method.solid:
+        raise InputError(f"{type(method).__name__} has no 3D model; use mode='slices', or AVM or MetaMorphs")
+    if "z" not in stack.leading:
+        raise InputError("a 3D model needs an image with a z dimension; use mode='slices'")
+    first, last = extent or (0, stack.sizes["z"] - 1)
+    outlines = {
+        name: union(
+            (_lifted(o.region, i[-1] - first) for i, o in planes.items() if first <= i[-1] <= last), 3
+        )
+        for name, planes in seeded.items()
+    }
+    prompts = {}
+    for name, outline in outlines.items():
+        others = [other.points() for key, other in outlines.items() if key != name]
+        exclude = np.vstack([np.empty((0, 3)), *others])
+        if outline.size:
+            prompts[name] = [Prompt(seed, exclude=exclude, found=True) for seed in _columns(outline)]
+    parts = {name: dict(planes) for name, planes in seeded.items()}
+    if not prompts:
+        return parts
+    index = next(index for planes in seeded.values() for index in planes)
+    volume = stack.volume(index)
+    scene = Scene(volume.values[first : last + 1], volume.spacing)
+    for name, solid in converge(scene, prompts, method, history=history).items():
+        solid = _judged(solid, outlines[name], list(seeded[name].values()))
+        region, steps = solid.region, solid.history
+        for z, mask in enumerate(region.mask, region.corner[0] + first):
+            if (*index[:-1], z) not in seeded[name] and mask.any():
+                cut = Region.of(mask, region.corner[1:])
+                parts[name][(*index[:-1], z)] = Outcome(
+                    cut, solid.status, solid.iterations, None, solid.confidence
+                )
+        for place, outcome in seeded[name].items():
+            parts[name][place] = _completed(outcome, solid, place[-1] - first, outcome.history + steps)
+            steps = []
+    if len(parts) > 1:
+        _yield_to_seeds(parts, seeded)
+    return parts
+
+
+def _lifted(region: Region, z: int) -> Region:
+    return Region(region.mask[None], (z, *region.corner))
+
+
+def _columns(outlines: Region) -> list[Region]:
+    """Outlines that lie over one another start one model; others, such as two kidneys, start their own."""
+    labels, sizes = components(outlines.mask.any(axis=0))
+    large = np.flatnonzero(sizes >= max(sizes.max() / 20, 1))
+    return [Region.of(outlines.mask & (labels == label), outlines.corner) for label in large]
+
+
+def _judged(solid: Outcome, outlines: Region, seeds: list[Outcome]) -> Outcome:
+    """A solid is no better than its seeds, and has leaked if it has no end or spills far over them."""
+    status = worst([solid.status, *(seed.status for seed in seeds if seed.status is Status.LEAKED)])
+    slices = np.flatnonzero(outlines.mask.any(axis=(1, 2))) + outlines.corner[0] - solid.region.corner[0]
+    held = sum(np.count_nonzero(solid.region.mask[z]) for z in slices if 0 <= z < len(solid.region.mask))
+    if held > SPILL * outlines.size or (isinstance(solid.ranking, Votes) and solid.ranking.unbounded):
+        status = worst([status, Status.LEAKED])
+    confidence = solid.confidence
+    if confidence is not None:
+        sure = min((seed.confidence for seed in seeds if seed.confidence is not None), default=1.0)
+        confidence = 0.0 if status in (Status.LEAKED, Status.COLLAPSED) else confidence * sure
+    return replace(solid, status=status, confidence=confidence)
+
+
+def _completed(seed: Outcome, solid: Outcome, z: int, history: list) -> Outcome:
+    """A seeded outcome, with the solid's status and any pieces of the solid that lie apart from it."""
+    seed = replace(seed, status=worst([seed.status, solid.status]), history=history)
+    z -= solid.region.corner[0]
+    if not 0 <= z < len(solid.region.mask):
+        return seed
+    labels, sizes = components(solid.region.mask[z])
+    sizes[labels[seed.region.within(solid.region.window[1:])]] = 0
+    apart = Region.of((sizes > 0).take(labels), solid.region.corner[1:])
+    return replace(seed, region=union([seed.region, apart]), traced=None) if apart.size else seed
+
+
+def _yield_to_seeds(
+    parts: dict[str, dict[Index, Outcome]], seeded: Mapping[str, Mapping[Index, Outcome]]
+) -> None:
+    """Take each object's seeded pixels from the others."""
+    for name, planes in seeded.items():
+        for index, seed in planes.items():
+            for other in (found for key, found in parts.items() if key != name and index in found):
+                other[index] = other[index].cut_to(other[index].region.without(seed.region))
+                if not other[index].region.size:
+                    del other[index]
