@@ -4,6 +4,8 @@ from .actions.replay import replay as replay
 from .actions.session import Session as Session
 from .cues.bayes import Bayes as Bayes
 from .cues.bayes import Intensity as Intensity
+from .cues.prior import ShapePrior as ShapePrior
+from .cues.texture import Gabor as Gabor
 from .data import phantoms as phantoms
 from .errors import InputError as InputError
 from .evolution import Status as Status
@@ -32,6 +34,9 @@ from .shapes.seeds import Mask as Mask
 from .shapes.seeds import Point as Point
 from .shapes.seeds import Polygon as Polygon
 from .study.evaluate import against as against
+from .study.cohort.example import example_cohort as example_cohort
+from .study.cohort.results import Cohort as Cohort
+from .study.cohort.run import batch as batch
 from .study.evaluate import by_group as by_group
 from .study.evaluate import evaluate as evaluate
 from .study.evaluate import score as score

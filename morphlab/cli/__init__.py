@@ -10,6 +10,7 @@ import typer
 from typer.core import TyperGroup
 
 from ..errors import InputError
+from .batch import batch
 from .lab import lab
 from .replay import replay
 from .reproduce import PairedParameters, reproduce
@@ -36,6 +37,7 @@ app = typer.Typer(
 )
 app.command()(segment)
 app.command()(replay)
+app.command()(batch)
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(lab)
 app.command(cls=PairedParameters)(reproduce)
 

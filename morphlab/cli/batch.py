@@ -1,0 +1,81 @@
+"""`morphlab batch`."""
+
+import json
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ..errors import InputError
+
+SHOWN = 10  # failures printed; the report lists them all
+HEADLINES = ("dice", "absolute_volume_error_ml", "ejection_fraction", "absolute_ejection_fraction_error")
+
+
+def batch(
+    cases: Annotated[Path, typer.Argument(metavar="CASES.csv", help="A row for each scan.")],
+    out: Annotated[
+        Path, typer.Option("--out", "-o", metavar="DIR", help="For the masks, tables and report.")
+    ],
+    method: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="By default avm. Repeat it to compare methods.")
+    ] = None,
+    sweep: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=A,B", help="A setting, with one value or several to try."),
+    ] = None,
+    mode: Annotated[str, typer.Option(metavar="KIND", help="auto, slices, 3d or plane.")] = "auto",
+    jobs: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="Worker processes. By default one for each core.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Work on a Dask cluster, such as tcp://node1:8786.")
+    ] = None,
+) -> None:
+    """Segment, measure and score a table of cases. Run it again to resume.
+
+    Columns: image; a seed (t, z, y, x, radius) or a workbench log; and optionally case, patient, phase,
+    first, last, truth, label, series, structure, and mask_NAME for masks made elsewhere.
+    """
+    from ..study.cohort.run import batch as run
+
+    methods = [name for given in method or ["avm"] for name in given.split(",")]
+    options = {"sweep": _sweep(sweep or []), "mode": mode, "jobs": jobs, "scheduler": scheduler}
+    try:
+        cohort = run(cases, out, methods, progress=sys.stderr.isatty(), **options)  # type: ignore[arg-type]
+    except KeyboardInterrupt:
+        print("morphlab: interrupted; run the same command again to resume", file=sys.stderr)
+        raise typer.Exit(130) from None
+    print(cohort.counts.to_string(index=False))
+    headlines = cohort.summary[cohort.summary["measure"].isin(HEADLINES)].drop(columns=["sd", "median"])
+    if len(headlines):
+        print("\n" + headlines.to_string(index=False, float_format="{:.3f}".format, na_rep=""))
+    print()
+    if resumed := cohort.manifest["resumed"]:
+        print(f"{resumed} masks were up to date")
+    if noted := cohort.results[cohort.results["notes"] != ""].drop_duplicates("case")["notes"].tolist():
+        print(f"{len(noted)} cases have notes in results.csv, such as: {noted[0].partition(' | ')[0]}")
+    print(f"Open {out / cohort.report.name}", flush=True)
+    for case, name, reason in cohort.failures.head(SHOWN).to_numpy():
+        print(f"{case} ({name}): {reason}", file=sys.stderr)
+    if failed := len(cohort.failures):
+        raise InputError(f"{failed} masks could not be made; mend the causes, and run it again to resume")
+
+
+def _sweep(typed: list[str]) -> dict[str, list[Any]]:
+    sweep: dict[str, list[Any]] = {}
+    for pair in typed:
+        name, _, values = pair.partition("=")
+        if not values:
+            raise InputError(f"write --set NAME=VALUE or --set NAME=A,B, not --set {pair}")
+        sweep.setdefault(name.strip().replace("-", "_"), []).extend(map(_value, values.split(",")))
+    return sweep
+
+
+def _value(text: str) -> Any:
+    for parse in (json.loads, float):
+        with suppress(ValueError):
+            return parse(text.lower().replace("none", "null"))
+    return text.strip()

@@ -1,0 +1,161 @@
+"""`batch`: plan the jobs, hand them out, and gather their rows."""
+
+import os
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from tqdm import tqdm
+
+from ...actions.codec import encode_settings
+from ...errors import InputError
+from ...evolution import Method
+from ...io import FileNote
+from ...io.atomic import FilePath, as_path
+from .page import write_report
+from .pools import finishing, pool_of
+from .results import Cohort
+from .sheet import folded
+from .store import CORRECTED, MANIFEST, Json, Place, claimed, clear_summaries, code_version, write_json
+from .sweep import Methods, swept
+from .table import Row, read_cases
+from .work import Job, failure, work
+
+WORKBENCH = "workbench"  # the method of a row's own log
+DIED = "its worker died twice, perhaps for lack of memory; crop the scan, or run it on a larger machine"
+
+
+def batch(
+    cases: FilePath | pd.DataFrame,
+    out: FilePath,
+    methods: Methods = "avm",
+    *,
+    sweep: Mapping[str, Any] | None = None,
+    mode: str = "auto",
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: bool = True,
+) -> Cohort:
+    """Segment, measure and score a table of cases, and write masks, tables and a report to the folder `out`.
+
+    A case that fails becomes a row with its reason. A second run redoes only what has changed.
+
+    Parameters
+    ----------
+    cases
+        A CSV file or a pandas table, with the columns that docs/cohorts.md lists.
+    methods
+        Names or settings objects; or a mapping to them, from the names to show.
+    sweep
+        Values to try for each setting. Every combination runs, in each method that has the setting.
+    mode
+        As for `segment`.
+    jobs
+        Worker processes: by default one for each core. 0 works in this process.
+    scheduler
+        The address of a dask.distributed scheduler, whose workers must see the same paths.
+    """
+    rows, named, out = read_cases(cases), swept(methods, sweep or {}), as_path(out).absolute()
+    _check_names([*(name for name, _ in named), *rows[0].masks, WORKBENCH])
+    settings = {name: encode_settings(method) for name, method in named}
+    with (
+        closing(pool_of(jobs, scheduler)) as pool,
+        claimed(out, (path for row in rows for path in row.inputs)),
+    ):
+        planned = [job for row in rows for job in _jobs(row, named, out, mode)]
+        _note_orphans(out, planned)
+        clear_summaries(out)
+        cells: dict[int, Json] = {}
+        with tqdm(total=len(planned), unit="mask", delay=1, disable=not progress, leave=False) as bar:
+            for number, found in finishing(pool, work, planned):
+                cells[number] = found or failure(DIED)
+                if aside := cells[number].pop("aside", None):
+                    warnings.warn(f"a mask had been edited, so it is kept as {aside}", FileNote, stacklevel=2)
+                bar.update()
+        pool.close()
+        resumed = sum(found.pop("resumed", False) for found in cells.values())
+        manifest = {
+            "morphlab": code_version(),
+            "mode": mode,
+            "methods": settings,
+            "resumed": resumed,
+            "cases": {
+                row.case: {"image": _from(out, row.path(row.image)), "series": row.series or None}
+                for row in rows
+            },
+            "results": _results(planned, cells),
+        }
+        write_json(manifest, out / MANIFEST)
+        cohort = Cohort(out)
+        write_report(cohort)
+    return cohort
+
+
+def _check_names(names: Sequence[str]) -> None:
+    uses = Counter(map(folded, names))
+    for name in names:
+        if uses[folded(name)] > 1 or name.endswith(CORRECTED) or not name.strip():
+            raise InputError(f"the name {name!r} is taken; each method and column of masks needs its own")
+
+
+def _jobs(row: Row, methods: Sequence[tuple[str, Method]], out: Path, mode: str) -> Iterator[Job]:
+    def job(name: str, **source: Any) -> Job:
+        return Job(row, Place(out, row.case, name), code_version(), mode, **source)
+
+    first = [job(name, method=method) for name, method in methods if row.seed]
+    first += [job(WORKBENCH, log=row.path(row.log))] if row.log else []
+    first += [job(name, mask=row.path(file) if file else None) for name, file in row.masks.items()]
+    yield from first
+    for place in (one.place for one in first if one.place.log.exists()):
+        yield Job(row, replace(place, corrected=True), code_version(), log=place.log)
+
+
+def _note_orphans(out: Path, planned: Sequence[Job]) -> None:
+    unused = set(out.glob("corrected/*/[!.]*.jsonl")) - {job.place.log for job in planned}
+    if edited := sorted(unused):
+        names = ", ".join(str(log.relative_to(out)) for log in edited[:3])
+        message = f"{len(edited)} logs of corrections match no case and method of this run: {names}"
+        warnings.warn(message, FileNote, stacklevel=3)
+
+
+def _results(planned: Sequence[Job], cells: Mapping[int, Json]) -> list[Json]:
+    """The rows, method by method.
+
+    A corrected method has every case, so that its means can be set beside the original's: as reviewed,
+    else as the method left it, else from the row's own log.
+    """
+    arms: dict[str, dict[str, Json]] = {}
+    for number, job in enumerate(planned):
+        if "undone" in cells[number]:  # a review whose edits were all taken back
+            continue
+        row, name = job.row, job.place.method + CORRECTED * job.place.corrected
+        facts = {"case": row.case, "patient": row.patient, "phase": row.phase, "method": name}
+        files = {"image": row.image, "truth": row.truth}
+        arms.setdefault(name, {})[row.case] = {
+            **facts,
+            "corrected": job.log is not None,
+            **cells[number],
+            **files,
+        }
+    cases = list(dict.fromkeys(job.row.case for job in planned))
+    seeded = {job.place.method for job in planned if job.method is not None}
+    logged = arms.get(WORKBENCH, {}) | arms.get(WORKBENCH + CORRECTED, {})
+    rows = []
+    for name in [name for name in arms if not name.endswith(CORRECTED)]:
+        rows += arms[name].values()
+        best = (logged if name in seeded else {}) | arms[name] | arms.get(name + CORRECTED, {})
+        if best != arms[name]:
+            rows += [{**best[case], "method": name + CORRECTED} for case in cases if case in best]
+    return rows
+
+
+def _from(folder: Path, path: Path) -> str:
+    """Relative, so that a study can be moved together with its scans."""
+    with suppress(ValueError):  # another drive
+        return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+    return str(path)
