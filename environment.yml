@@ -14,6 +14,7 @@ dependencies:
   - jupyterlab>=4.2
   - k3d>=2.16
   - lazy-loader>=0.4
+  - locket>=1.0
   - loky>=3.5
   - matplotlib-base>=3.9
   - nbconvert-core>=7.16
@@ -24,6 +25,7 @@ dependencies:
   - papermill>=2.6
   - pillow>=11
   - pooch>=1.8
+  - psutil>=6
   - pydicom>=3.0
   - scikit-image>=0.25
   - scipy>=1.15

@@ -7,12 +7,12 @@ Each of t, z, y, x carries the *source's* integer indices as its coordinate, and
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from xarray.indexes import PandasIndex
 
 from .errors import InputError
 
@@ -66,20 +66,21 @@ def build_image(
         "frame_time": frame_time,
         "header": header or {},
     }
-    sizes = tuple((dim, size) for dim, size in zip(dims, values.shape, strict=True) if dim != "c")
-    return xr.DataArray(_variable(dims, values), coords=_coordinates(sizes, json.dumps(stored)))
+    sizes = zip(dims, values.shape, strict=True)
+    indexes: dict[Any, Any] = {
+        dim: PandasIndex(pd.RangeIndex(size), dim) for dim, size in sizes if dim != "c"
+    }
+    coords: dict[Any, xr.Variable] = {dim: index.create_variables()[dim] for dim, index in indexes.items()}
+    if "z" not in dims:
+        coords["z"] = _variable((), 0)
+    coords["grid"] = _variable((), json.dumps(stored))
+    # xarray's checks and copies would take as long as reading a small file.
+    return xr.DataArray(_variable(dims, values), coords, indexes=indexes, fastpath=True)
 
 
 def _variable(dims: Sequence[Any], values: Any) -> xr.Variable:
     # Without the fast path, xarray imports Dask and much of scipy to ask whether the array is Dask's.
     return xr.Variable(tuple(dims), np.asarray(values), fastpath=True)
-
-
-@lru_cache(maxsize=32)
-def _coordinates(sizes: tuple[tuple[str, int], ...], grid: str) -> xr.Coordinates:
-    flat = {} if "z" in dict(sizes) else {"z": _variable((), 0)}
-    indices = {dim: pd.RangeIndex(size) for dim, size in sizes}
-    return xr.Coordinates({**indices, **flat, "grid": _variable((), grid)})
 
 
 def as_image(

@@ -44,7 +44,7 @@ def read_nifti(path: Path) -> xr.DataArray:
         spec = (shape, dtype, offset, slope or 1.0, intercept or 0.0)
         values = np.asarray(ArrayProxy(file, spec, mmap=False))
         file.read(1)  # gzip checks its sum only at the end
-    protect({header_path, data_path})
+    protect({header_path, data_path} - {path})
 
     values, dims = _named_axes(path, values)
     units = int(header["xyzt_units"])
@@ -154,8 +154,8 @@ def _affine(path: Path, header: Any, axes: int) -> np.ndarray:
     if is_sheared(sform):
         note(f"{path.name} has a sheared sform, which is kept; programs built on ITK may not accept it")
         return sform
-    if not np.allclose(scale[:axes], pixdim[:axes], rtol=1e-3):
-        if np.allclose(scale, 1, rtol=1e-3):
+    if np.abs(scale / pixdim - 1)[:axes].max() > 1e-3:
+        if np.abs(scale - 1).max() < 1e-3:
             note("spacing taken from pixdim, because the NIfTI sform has unit scale; masks keep both")
             sform = sform @ np.diag([*pixdim, 1])
         elif header["qform_code"] <= 0 or np.allclose(pixdim, 1):

@@ -123,9 +123,10 @@ def _tidy(path: Path, image: xr.DataArray, labels: bool | None) -> xr.DataArray:
     if labels:
         image = _as_labels(path, image)
     # Compiled kernels take neither foreign byte order nor half precision.
-    dtype = np.float32 if image.dtype.name == "float16" else image.dtype.newbyteorder("=")
-    values = np.require(image.data, dtype, "CW")
-    return image if values is image.data else with_values(image, values)
+    values = np.require(image.data, np.float32 if image.dtype.char == "e" else image.dtype.type, "CW")
+    if values.dtype == image.dtype and np.may_share_memory(values, image.data):
+        return image
+    return with_values(image, values)
 
 
 def _plain_colour(image: xr.DataArray) -> xr.DataArray:

@@ -1,5 +1,6 @@
 """Files that scanners made: those that pydicom and nibabel ship, and the public data sets."""
 
+import gzip
 from pathlib import Path
 
 import nibabel
@@ -52,12 +53,27 @@ def test_every_shipped_file_opens_rightly_or_is_refused():
             image = ml.read(path)
         except ml.InputError as error:
             assert path.name in str(error)
-            if path.suffix in (".dcm", ".nii") and path.name not in REFUSED:
+            if path.name.endswith((".dcm", ".nii", ".nii.gz")) and path.name not in REFUSED:
                 assert "PixelData" not in pydicom.dcmread(path, force=True), path.name
         else:
             np.testing.assert_allclose(image, reference(path).squeeze(), err_msg=path.name)
             opened += 1
     assert opened > 60
+
+
+def test_a_scanners_enhanced_multiframe_has_each_slice_at_its_frames_position(tmp_path):
+    path = tmp_path / "enhanced.dcm"
+    path.write_bytes(gzip.decompress((NIBABEL / "nicom/tests/data/philips_mprage.dcm.gz").read_bytes()))
+    image, frames = ml.read(path), pydicom.dcmread(path).PerFrameFunctionalGroupsSequence
+    corners = [[*frame.PlanePositionSequence[0].ImagePositionPatient, 1] for frame in frames]
+    x, y, z, _ = np.linalg.solve(grid_of(image).affine, np.transpose(corners))
+    assert image.shape == (176, 256, 256)
+    np.testing.assert_allclose([x, y, np.sort(z) - np.arange(176)], 0, atol=1e-3)
+
+
+def test_an_object_that_is_no_image_is_not_called_truncated():
+    with pytest.raises(ml.InputError, match="holds no image"):
+        ml.read(PYDICOM / "palettes/pet.dcm")
 
 
 def test_a_dicomdir_stands_for_its_folder():
@@ -88,6 +104,7 @@ def test_chaos_is_in_hounsfield_units_and_ascends(public_data):
     folder = public_data / "chaos-ct-liver/DICOM_anon"
     theirs = sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder)))
     image = ml.read(folder)
+    assert ml.spacing_of(image) == pytest.approx(theirs.GetSpacing()[::-1], rel=1e-4)
     assert np.array_equal(image, sitk.GetArrayViewFromImage(theirs))
     assert voxels_apart(grid_of(image).affine, itk_affine(theirs), image.shape) < 1e-3
 

@@ -77,6 +77,12 @@ def test_only_geometry_is_copied_and_it_is_unchanged(tmp_path, name):
     source = nifti(
         tmp_path / "a.nii", descrip="Secret", aux_file="Secret", db_name="Secret", **HEADERS[name][0]
     )
+    with source.open("rb") as file:
+        header = nibabel.Nifti1Header.from_fileobj(file, check=False)
+    header["vox_offset"] = 0
+    header.extensions.append(nibabel.nifti1.Nifti1Extension("comment", b"Secret"))
+    nibabel.Nifti1Image(VOLUME.T, None, header).to_filename(source)
+    assert source.read_bytes().count(b"Secret") == 4
     image = ml.read(source)
     ml.write(image > 900, tmp_path / "mask.nii")
     theirs, ours = (nibabel.load(path).header for path in (source, tmp_path / "mask.nii"))

@@ -147,10 +147,12 @@ def read_frames(files: list[Path]) -> tuple[list[Frame], list[Unusable]]:
 
 def _is_image(dataset: pydicom.Dataset) -> bool:
     """Whether the file should have pixels. One that is cut before it tells its kind is taken to."""
-    kind = dataset.get("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID")
-    if kind == pydicom.uid.MediaStorageDirectoryStorage:
-        return False
-    return "Image Storage" in kind.name if kind and "SeriesInstanceUID" in dataset else True
+    # A kind is known to be whole only if a later element follows it.
+    meta = dataset.file_meta
+    kind = meta.get("MediaStorageSOPClassUID") if "TransferSyntaxUID" in meta else None
+    if "SeriesInstanceUID" in dataset:
+        kind = dataset.get("SOPClassUID") or kind
+    return "Image Storage" in kind.name if kind else True
 
 
 def _frames(path: Path, dataset: pydicom.Dataset, series: str) -> list[Frame]:
