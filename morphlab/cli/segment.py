@@ -26,7 +26,10 @@ def segment(
         typer.Option(metavar=POSITION, help="A pixel in the object, counted from 0. May be repeated."),
     ],
     out: Annotated[
-        Path, typer.Option("--out", "-o", metavar="MASK", help=".nii.gz, .nii, .nrrd, .mha, .tif or .png.")
+        Path,
+        typer.Option(
+            "--out", "--output", "-o", metavar="MASK", help=".nii.gz, .nii, .nrrd, .mha, .tif or .png."
+        ),
     ],
     radius: Annotated[
         list[float] | None,

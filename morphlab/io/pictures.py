@@ -41,8 +41,16 @@ def read_picture(path: Path, labels: bool | None) -> xr.DataArray:
         if "exif" in picture.info and picture.getexif().get(EXIF_ORIENTATION, 1) > 1:
             note(f"{path.name} asks viewers to rotate it (EXIF); it is read as stored, like ITK reads it")
         pitch = _pitch(path, picture)
+    if values.shape[2:] in ((2,), (4,)) and not labels:
+        values = _without_alpha(values)
     header = {"placement": np.diag([*pitch, 1, 1]).tolist()} if pitch != (1, 1) else {}
     return build_image(values, "yxc"[: values.ndim], np.eye(4), calibrated=False, header=header)
+
+
+def _without_alpha(values: np.ndarray) -> np.ndarray:
+    """Transparency is no intensity, unless it is all that varies, as in a layer painted in one colour."""
+    colour, alpha = values[..., :-1], values[..., -1]
+    return alpha if alpha.min() < alpha.max() and (colour == colour[0, 0]).all() else colour
 
 
 def _pitch(path: Path, picture: Image.Image) -> tuple[float, ...]:

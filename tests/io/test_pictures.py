@@ -49,14 +49,16 @@ def test_a_photograph_with_a_palette_gets_its_colours(tmp_path, suffix):
     np.testing.assert_array_equal(ml.read(path, labels=True), GREY)
 
 
-def test_opaque_alpha_and_equal_channels_go(tmp_path):
+def test_alpha_and_equal_channels_go(tmp_path):
     opaque = np.full_like(GREY, 255)
     for channels, expected in [
         ((GREY, GREY, GREY), GREY),
         ((GREY, GREY, GREY, opaque), GREY),
         ((GREY, opaque), GREY),
         ((RGB, opaque), RGB),
-        ((RGB, LABELS), np.dstack([RGB, LABELS])),
+        ((RGB, LABELS), RGB),
+        ((GREY, GREY, GREY, LABELS), GREY),
+        ((0 * RGB, LABELS), LABELS),
     ]:
         np.testing.assert_array_equal(ml.read(saved(tmp_path / "a.png", np.dstack(channels))), expected)
 
