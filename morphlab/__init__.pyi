@@ -33,13 +33,14 @@ from .shapes.seeds import Disc as Disc
 from .shapes.seeds import Mask as Mask
 from .shapes.seeds import Point as Point
 from .shapes.seeds import Polygon as Polygon
-from .study.evaluate import against as against
 from .study.cohort.example import example_cohort as example_cohort
 from .study.cohort.results import Cohort as Cohort
 from .study.cohort.run import batch as batch
+from .study.evaluate import against as against
 from .study.evaluate import by_group as by_group
 from .study.evaluate import evaluate as evaluate
 from .study.evaluate import score as score
 from .study.report import Report as Report
+from .widgets.workbench import Workbench as Workbench
 
 __version__: str

@@ -107,7 +107,7 @@ def encode_settings(value: Any) -> Any:
 
 
 def decode_method(stored: Json) -> Method:
-    """The logged method or, with a warning, its present defaults if this version lacks one of its settings."""
+    """The logged method or, with a warning, its present defaults if this version lacks a setting."""
     try:
         return method_of(_decoded(stored))
     except (InputError, TypeError) as error:

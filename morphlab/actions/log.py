@@ -10,7 +10,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
-from pathlib import Path
 
 from .. import __version__
 from ..errors import InputError
@@ -160,7 +159,7 @@ class LogFile:
                 if file.read(len(new)) != new:
                     return False
                 os.fsync(file.fileno())
-        # The size is ours and not the file's, so that a line which followed ours at once still counts as news.
+        # With our own size, a line that followed ours at once still counts as news.
         self._stamp = (len(self._text), *(self._stamped() or ())[1:])
         return True
 

@@ -165,7 +165,7 @@ class Session:
 
     def next_candidate(self, plane: Any = (), step: int = 1) -> tuple[int, int]:
         """Go `step` places round the seed's candidate boundaries. Returns the new rank, and their number."""
-        index = self._plane(plane)
+        index = self.checked(plane)
         best = planned(self.state, {"do": "candidate", "structure": self.active, "plane": index, "rank": 0})
         ranking = best and seeded(self.image, tuple(index), replace(best, candidate=0)).ranking
         if ranking is None or not (others := ranking.alternatives()):
@@ -178,7 +178,7 @@ class Session:
 
     def clear(self, plane: Any = ()) -> None:
         """Remove the structure from one plane."""
-        self._act("clear", plane=self._plane(plane))
+        self._act("clear", plane=self.checked(plane))
 
     def mark(self, end: Literal["base", "apex"], z: int | None) -> None:
         """Mark the slice of one end, or with None unmark it. Propagation fills from base to apex."""
@@ -191,7 +191,7 @@ class Session:
     def configure(self, method: str | Method | None = None, plane: Any = None, **settings: Any) -> None:
         """Change the method or its settings for what follows, and for `plane` if that has a seed."""
         stored = encode_settings(method_of(method or self.method, **settings))
-        self._act("settings", plane=None if plane is None else self._plane(plane), method=stored)
+        self._act("settings", plane=None if plane is None else self.checked(plane), method=stored)
 
     def add(self, name: str) -> None:
         """Start another structure, and make it the active one."""
@@ -206,7 +206,7 @@ class Session:
         self._act("remove")
 
     def adopt(self, source: Any) -> None:
-        """Replace all structures by those of a result, a mask or a label image, to review and correct them."""
+        """Replace all structures by those of a result, a mask or a label image, for review."""
         with self._changing():
             self._record(self._adoption(source))
 
@@ -227,7 +227,7 @@ class Session:
         if axes not in ("z", "t", "tz") or not set(axes) <= set(self.leading):
             raise InputError(f"cannot propagate along {along or 'z or t'}: the image has axes {self.sizes}")
         name, found, stopped = self.active, {}, True
-        action = {"do": "propagate", "structure": name, "plane": self._plane(plane), "along": axes}
+        action = {"do": "propagate", "structure": name, "plane": self.checked(plane), "along": axes}
         with self._changing():
             try:
                 with closing(computed(self.image, self.state, action)) as changes:
@@ -265,7 +265,8 @@ class Session:
             self._write(file, self.history.entries())
             self._file, self._held = file, []
 
-    def _plane(self, plane: Any) -> list[int]:
+    def checked(self, plane: Any) -> list[int]:
+        """The plane's index, if the image has it."""
         where = np.atleast_1d(plane).tolist()
         if len(where) != len(self.leading):
             raise InputError(f"a plane needs one number for each of {self.leading}, not {plane!r}")

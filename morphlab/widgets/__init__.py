@@ -1,0 +1,1 @@
+"""The workbench: a canvas and its side panels, over a `Session`."""

@@ -1,0 +1,105 @@
+"""Sizes and intensities, and a chart of how they run through the slices or frames."""
+
+from contextlib import suppress
+from html import escape
+from typing import Any
+
+import ipywidgets as w
+import numpy as np
+
+from ...errors import InputError
+from ...image import grid_of
+from ...measurements.cardiac import cardiac_function
+from ...measurements.measure import measure, size_of
+from ...result import Result
+from ..drawing import figure, lines
+from .panel import Outdated, Panel, Sight
+
+LABELS = {
+    "volume_ml": "Volume, mL",
+    "surface_area_mm2": "Surface, mm²",
+    "surface_area_px2": "Surface, pixels²",
+    "area_mm2": "Area, mm²",
+    "perimeter_mm": "Perimeter, mm",
+    "perimeter_px": "Perimeter, pixels",
+    "voxels": "Voxels",
+    "pixels": "Pixels",
+    "mean": "Mean intensity",
+    "std": "Standard deviation",
+    "edv_ml": "End-diastolic volume, mL",
+    "esv_ml": "End-systolic volume, mL",
+    "ejection_fraction": "Ejection fraction, %",
+}
+
+
+class Measure(Panel):
+    def depends_on(self, sight: Sight) -> Any:
+        return sight.state, sight.t
+
+    def draw(self, sight: Sight, outdated: Outdated) -> None:
+        whole = self.result(sight)
+        filled = [name for name, planes in whole.parts.items() if any(o.region.size for o in planes.values())]
+        if not self.body.children:
+            self.body.children = [w.HTML()]
+        if not filled:
+            self.body.children[0].value = ""
+            self.hint("Click inside a structure to find its boundary. Its measurements appear here.")
+            return
+        columns = {name: self._facts(whole[name], sight.t) for name in filled}
+        head = "".join(f'<th><i style="background:{sight.colour(n)}"></i>{escape(n)}</th>' for n in columns)
+        rows = (
+            "<tr><td>"
+            + "</td><td>".join([label, *(_number(c.get(label)) for c in columns.values())])
+            + "</td></tr>"
+            for label in dict.fromkeys(label for column in columns.values() for label in column)
+        )
+        corner = "" if sight.t is None else f"Frame {sight.t}"
+        table = f'<table class="ml-table"><tr><th>{corner}</th>{head}</tr>{"".join(rows)}</table>'
+        self.body.children[0].value = table + self._chart(whole, sight)
+        self.hint(
+            "" if grid_of(whole.image).calibrated else "The image has no spacing, so sizes are in pixels."
+        )
+
+    def _facts(self, result: Result, t: int | None) -> dict[str, float]:
+        [(name, planes)] = result.parts.items()
+        frame = () if t is None else (t,)
+        now = {index: o for index, o in planes.items() if index[: len(frame)] == frame}
+        image = result.image if t is None else result.image.isel(t=t)
+        parts = {name: {index[len(frame) :]: outcome for index, outcome in now.items()}}
+        facts = measure(Result(image, result.settings, parts, result.mode)).iloc[0].to_dict()
+        if self.session.leading == ("t", "z"):
+            with suppress(InputError):  # a frame is still empty
+                facts |= cardiac_function(result).iloc[0].to_dict()
+        shown = {label: facts[key] for key, label in LABELS.items() if key in facts}
+        if self.controller.truth is not None and now:
+            shown["Dice"] = self.controller.truth.dice({i: o.region for i, o in now.items()}, frame)
+        return shown
+
+    def _chart(self, result: Result, sight: Sight) -> str:
+        """Each structure's size along the first axis."""
+        if not self.session.leading:
+            return ""
+        dim = self.session.leading[0]
+        counts = np.zeros((len(result.parts), self.session.sizes[dim]))
+        for row, planes in zip(counts, result.parts.values(), strict=True):
+            for index, outcome in planes.items():
+                row[index[0]] += outcome.region.size
+        key, sizes = [*size_of(counts, result.image, solid=len(self.session.leading) == 2).items()][-1]
+        across = np.linspace(0, 100, counts.shape[1])
+        curves = [
+            lines([np.column_stack([100 - 95 * row / sizes.max(), across])], sight.colour(name), closed=False)
+            for name, row in zip(result.parts, sizes, strict=True)
+        ]
+        along = f"{'frame' if dim == 't' else 'slice'}s 0 to {counts.shape[1] - 1}"
+        caption = f"{LABELS[key]}, through {along}; peak {_number(sizes.max())}"
+        return figure("0 0 100 100", *curves, caption=caption, style="ml-chart ml-wide")
+
+
+def _number(value: float | None) -> str:
+    if value is None or np.isnan(value):
+        return ""
+    return (
+        f"{value:,.0f}"
+        if abs(value) >= 1000 or isinstance(value, int)
+        else f"{value:.{3 + (abs(value) >= 100)}g}"
+    )

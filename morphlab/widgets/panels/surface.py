@@ -1,0 +1,73 @@
+"""The structures as meshes, in k3d."""
+
+from typing import Any
+
+import numpy as np
+
+from ...sequences.surface import mesh
+from ..controller import Controller
+from .panel import Outdated, Panel, Sight
+
+
+class Surface(Panel):
+    def __init__(self, controller: Controller) -> None:
+        super().__init__(controller)
+        self.plot: Any = None
+        self._shown: dict[str, tuple[Any, Any]] = {}  # by name: what was meshed, and its k3d object
+
+    def depends_on(self, sight: Sight) -> Any:
+        return sight.state, sight.t
+
+    def draw(self, sight: Sight, outdated: Outdated) -> None:
+        import k3d
+
+        result, shown, low, high = self.result(sight), {}, [], []
+        for name, planes in result.parts.items():
+            here = {i: o for i, o in planes.items() if o.region.size and sight.t in (None, i[0])}
+            if not here:
+                continue
+            made_of = (here, sight.colour(name))
+            if name in self._shown and self._shown[name][0] == made_of:
+                shown[name] = self._shown[name]
+            else:
+                self.hint("Meshing…")
+                surface = mesh(result[name], t=sight.t)
+                vertices, faces = surface.vertices.astype(np.float32), surface.faces.astype(np.uint32)
+                colour = int(sight.colour(name)[1:], 16)
+                shown[name] = (made_of, k3d.mesh(vertices, faces, color=colour, flat_shading=False))
+            low.append(shown[name][1].vertices.min(axis=0))
+            high.append(shown[name][1].vertices.max(axis=0))
+        if shown:
+            self._frame(np.min(low, axis=0), np.max(high, axis=0), refit=shown.keys() != self._shown.keys())
+        if self.plot is not None:
+            for _, drawn in (pair for name, pair in shown.items() if self._shown.get(name) is not pair):
+                self.plot += drawn
+            for _, drawn in (pair for name, pair in self._shown.items() if shown.get(name) is not pair):
+                self.plot -= drawn
+                drawn.close()
+        self._shown = shown
+        self.hint("Drag to turn, and scroll to zoom." if shown else "Seed a slice and propagate it first.")
+
+    def _frame(self, low: np.ndarray, high: np.ndarray, *, refit: bool) -> None:
+        """Aim the camera anew only if the objects changed much, so that an edit keeps the user's view."""
+        import k3d
+
+        centre, size = (low + high) / 2, float(np.linalg.norm(high - low))
+        eye = centre + size * np.array([0.45, -0.85, 0.4]) * 1.05
+        camera = [*eye.tolist(), *centre.tolist(), 0, 0, 1]
+        if self.plot is None:
+            self.plot = k3d.plot(
+                height=340,
+                background_color=0x101214,
+                grid_visible=False,
+                menu_visibility=False,
+                camera_auto_fit=False,
+                axes_helper=0,
+            )
+            self.plot.camera = camera
+            self.body.children = [self.plot]
+        elif refit or not 0.75 < size / self._size < 1.15:
+            self.plot.camera = camera
+        else:
+            return
+        self._size: float = size
