@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from urllib.error import URLError
 from urllib.request import ProxyHandler, build_opener
 
 import morphlab as ml
@@ -18,6 +19,17 @@ def run(command: str) -> None:
     subprocess.run([MORPHLAB, *command.split()], check=True, timeout=600)
 
 
+def fetch(page: str) -> bytes:
+    """A page of the server that `check_lab` started; nothing until it listens."""
+    try:
+        info = json.loads(next(Path("RUNTIME").glob("jpserver-*.json")).read_text())
+        address = f"{info['url']}{page}?token={info['token']}"
+        with build_opener(ProxyHandler({})).open(address, timeout=60) as answer:
+            return answer.read()
+    except (StopIteration, ValueError, URLError):
+        return b""
+
+
 def check_lab() -> None:
     print("$ morphlab lab", flush=True)
     private = {f"JUPYTER_{kind}_DIR": str(Path(kind).absolute()) for kind in ("CONFIG", "DATA", "RUNTIME")}
@@ -25,14 +37,11 @@ def check_lab() -> None:
     with subprocess.Popen([MORPHLAB, "lab", "notebooks", *options], env=os.environ | private) as server:
         try:
             deadline = time.monotonic() + 120
-            while not list(Path("RUNTIME").glob("jpserver-*-open.html")):  # written after the .json
+            while not (page := fetch("lab")):
                 assert server.poll() is None and time.monotonic() < deadline, "JupyterLab did not start"
                 time.sleep(0.2)
-            info = json.loads(next(Path("RUNTIME").glob("jpserver-*.json")).read_text())
-            for page, expected in (("lab", b"JupyterLab"), ("api/contents", b"avm-fig1.ipynb")):
-                address = f"{info['url']}{page}?token={info['token']}"
-                with build_opener(ProxyHandler({})).open(address, timeout=60) as answer:
-                    assert expected in answer.read(), page
+            assert b"JupyterLab" in page
+            assert b"avm-fig1.ipynb" in fetch("api/contents")
         finally:
             server.terminate()
 

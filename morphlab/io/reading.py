@@ -123,7 +123,7 @@ def _tidy(path: Path, image: xr.DataArray, labels: bool | None) -> xr.DataArray:
     if labels:
         image = _as_labels(path, image)
     # Compiled kernels take neither foreign byte order nor half precision.
-    values = np.require(image.data, np.float32 if image.dtype.char == "e" else image.dtype.type, "CW")
+    values = np.require(image.data, np.float32 if image.dtype.char == "e" else image.dtype.type, ["C", "W"])
     if values.dtype == image.dtype and np.may_share_memory(values, image.data):
         return image
     return with_values(image, values)

@@ -19,7 +19,7 @@ from .series import Choice, choose
 
 AXES = {"T": "t", "Z": "z", "I": "z", "Q": "z", "Y": "y", "X": "x", "C": "c", "S": "c"}
 SECONDS = {"s": 1.0, "sec": 1.0, "ms": 1e-3, "msec": 1e-3, "min": 60.0, "h": 3600.0, "hr": 3600.0}
-PRINT_UNITS = {tifffile.RESUNIT.INCH: 25.4, tifffile.RESUNIT.CENTIMETER: 10.0}
+PRINT_UNITS: dict[int, float] = {tifffile.RESUNIT.INCH: 25.4, tifffile.RESUNIT.CENTIMETER: 10.0}
 
 
 def read_tiff(path: Path, series: Choice, labels: bool | None) -> xr.DataArray:
@@ -102,7 +102,7 @@ def _decode_elsewhere(path: Path, stack: tifffile.TiffPageSeries) -> np.ndarray:
         planes = pixels_by_itk(path, "TIFFImageIO")
     else:
         with Image.open(path, formats=("TIFF",)) as picture:
-            planes = np.empty((len(stack), *np.shape(picture)), stack.dtype)
+            planes = np.empty((len(stack), *np.asarray(picture).shape), stack.dtype)
             for plane, page in zip(planes, stack, strict=True):
                 assert page is not None
                 picture.seek(page.index)

@@ -28,7 +28,7 @@ KEYWORDS = f"""
     BitsStored HighBit PixelRepresentation RescaleSlope RescaleIntercept DoseGridScaling ModalityLUTSequence
 """
 PALETTE = [0x00281100 + block + colour for block in (0, 0x100, 0x120) for colour in (1, 2, 3)]
-TAGS = [Tag(name) for name in (*KEYWORDS.split(), *PALETTE)]
+TAGS = [*map(Tag, KEYWORDS.split()), *map(Tag, PALETTE)]
 FUNCTIONAL_GROUPS = (
     *("PlanePositionSequence", "PlaneOrientationSequence", "PixelMeasuresSequence", "FrameContentSequence"),
     *("PixelValueTransformationSequence", "CardiacSynchronizationSequence", "MREchoSequence"),
