@@ -21,9 +21,8 @@ def gradient_vector_flow(edges: np.ndarray, regularisation: float, tolerance: fl
     from scipy.sparse.linalg import LinearOperator, cg
 
     slope = gradient(edges)
-    holds = [
-        (slope * slope).sum(axis=0) / np.float32(regularisation)
-    ]  # then (hold - Laplacian) v = hold slope
+    # With these, the equation is (hold - Laplacian) v = hold slope.
+    holds = [(slope * slope).sum(axis=0) / np.float32(regularisation)]
     while holds[-1].size > 1:
         holds.append(_coarsened(holds[-1]))
     if not holds[-1].any():
@@ -46,14 +45,43 @@ def gradient_vector_flow(edges: np.ndarray, regularisation: float, tolerance: fl
 
 def _cycle(holds: list[np.ndarray], target: np.ndarray) -> np.ndarray:
     """One V-cycle: relax, correct on a grid half as fine, and relax again."""
-    hold = holds[0]
     if len(holds) == 1:
-        return target / hold
-    share = _DAMPING / (hold + np.float32(4))
-    v = share * target
-    _add_refined(v, _cycle(holds[1:], _coarsened(target - _apply(hold, v))))
-    v += share * (target - _apply(hold, v))
+        return target / holds[0]
+    v, residual = _descend(holds[0], target)
+    _ascend(holds[0], target, v, _cycle(holds[1:], residual))
     return v
+
+
+@kernel
+def _descend(hold: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Jacobi's step from zero, and what it leaves of `target`, on the coarser grid."""
+    rows, n = hold.shape
+    v = np.empty((rows, n), np.float32)
+    for y in range(rows):
+        for x in range(n):
+            v[y, x] = _DAMPING * target[y, x] / (hold[y, x] + np.float32(4))
+    residual = _apply(hold, v)
+    for y in range(rows):
+        for x in range(n):
+            residual[y, x] = target[y, x] - residual[y, x]
+    return v, _coarsened(residual)
+
+
+@kernel
+def _ascend(hold: np.ndarray, target: np.ndarray, v: np.ndarray, coarse: np.ndarray) -> None:
+    """Add the coarser grid's correction to `v`, and take Jacobi's step."""
+    rows, n = hold.shape
+    for y in range(rows):
+        source, line = coarse[y // 2], v[y]
+        for x in range(n // 2):
+            line[2 * x] += source[x]
+            line[2 * x + 1] += source[x]
+        if n % 2:
+            line[-1] += source[-1]
+    reached = _apply(hold, v)
+    for y in range(rows):
+        for x in range(n):
+            v[y, x] += _DAMPING * (target[y, x] - reached[y, x]) / (hold[y, x] + np.float32(4))
 
 
 @kernel
@@ -61,15 +89,20 @@ def _apply(hold: np.ndarray, v: np.ndarray) -> np.ndarray:
     """(hold - Laplacian) v."""
     rows, n = v.shape
     out = np.empty((rows, n), np.float32)
+    padded = np.empty(n + 2, np.float32)
     for y in range(rows):
         above, here, below, weight, line = v[max(y - 1, 0)], v[y], v[min(y + 1, rows - 1)], hold[y], out[y]
+        padded[0], padded[n + 1] = here[0], here[n - 1]
         for x in range(n):
-            line[x] = weight[x] * here[x] + (here[x] - above[x]) + (here[x] - below[x])
-        right, rest = here[1:], line[1:]
-        for x in range(n - 1):
-            line[x] += here[x] - right[x]
-        for x in range(n - 1):
-            rest[x] += right[x] - here[x]
+            padded[x + 1] = here[x]
+        for x in range(n):
+            spread = (
+                (here[x] - above[x])
+                + (here[x] - below[x])
+                + (here[x] - padded[x])
+                + (here[x] - padded[x + 2])
+            )
+            line[x] = weight[x] * here[x] + spread
     return out
 
 
@@ -85,11 +118,3 @@ def _coarsened(fine: np.ndarray) -> np.ndarray:
         if n % 2:
             target[-1] += source[-1]
     return out
-
-
-@kernel
-def _add_refined(fine: np.ndarray, coarse: np.ndarray) -> None:
-    for y in range(len(fine)):
-        source, target = coarse[y // 2], fine[y]
-        for x in range(len(target)):
-            target[x] += source[x >> 1]

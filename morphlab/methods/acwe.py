@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..cues.view import Scene, View
+from ..cues.view import LEVELS, Scene, View
 from ..evolution import Method, Model
 from ..jit import kernel
 from ..shapes.prompt import Prompt
@@ -33,6 +33,13 @@ class ACWE(Method):
     local
         Move only the cells beside the boundary, so that the object grows out of the seed. Otherwise every
         cell moves, and islands and holes appear wherever they lower the energy.
+    margin
+        With `local`, the outside's mean is taken over the box that holds the object so far and this many
+        cells more. Over a whole CT slice it would be mostly that of air. The margin doubles until a quarter
+        of the box differs from the seed.
+    window
+        With `local`, intensities are first windowed as a reader would window them: about the seed's, to
+        this many times the contrast of its surroundings. 0 leaves them as they are.
     """
 
     length_weight: float = 506.25
@@ -41,11 +48,13 @@ class ACWE(Method):
     outside_weight: float = 1.0
     step: float = 0.02
     local: bool = True
+    margin: int = 40
+    window: float = 2.0
     max_iterations: int = 500
     tolerance: float = 0.1
     patience: int = 10
 
-    positive = ("patience", "step")
+    positive = ("patience", "step", "margin")
     signed = ("area_weight",)
     solid = True
 
@@ -66,17 +75,45 @@ class ACWE(Method):
         return _LevelSet(self, scene.whole, prompt)
 
 
+def surroundings(view: View, seed: Region, margin: int) -> tuple[int, np.ndarray, float]:
+    """A margin round the seed that shows something else, the seed's colour, and the contrast between them.
+
+    The contrast is the lower quartile of the differences that the seed's own noise does not explain.
+    """
+    own = view.values[seed.window][seed.mask]
+    colour = np.median(own, axis=0)
+    noise = 3 * np.median(np.abs(own - colour).max(axis=-1)) + 0.5
+    while True:
+        differences = np.abs(view.values[widened(seed.window, margin, view.shape)] - colour).max(axis=-1)
+        other = differences[differences > noise]
+        if other.size > differences.size / 4 or margin >= max(view.shape):
+            return margin, colour, float(np.quantile(other, 0.25)) if other.size else LEVELS
+        margin *= 2
+
+
+def windowed(view: View, colour: np.ndarray, reach: float) -> View:
+    """The view with the values within `reach` of `colour` stretched over all the levels."""
+    low, high = np.maximum(colour - reach, 0), np.minimum(colour + reach, LEVELS - 1)
+    values = np.clip(view.values, low, high) - low
+    values *= (LEVELS - 1) / (high - low).max()
+    return View(values, view.frame)
+
+
 class _LevelSet:
     """phi is positive in the object. The kernels see it flat, and index it by cell number."""
 
     ranking = None
 
     def __init__(self, settings: ACWE, view: View, prompt: Prompt) -> None:
+        self._seed, self._margin = view.frame.region_from_image(prompt.seed), 0
+        if settings.local:
+            self._margin, colour, contrast = surroundings(view, self._seed, settings.margin)
+            view = windowed(view, colour, settings.window * contrast) if settings.window else view
         self.settings, self.view = settings, view
-        self._seed = view.frame.region_from_image(prompt.seed)
         self._colours = view.values.reshape(-1, view.values.shape[-1])
         self._shape = np.array(view.shape)
-        self._total = np.append(self._colours.sum(axis=0, dtype=float), len(self._colours))
+        self._box = self._seed.window if settings.local else whole(view.shape)
+        self._total = self._summed()
         self._set(np.where(self._seed.within(whole(view.shape)), np.float32(HEIGHT), np.float32(-HEIGHT)))
 
     def _set(self, phi: np.ndarray) -> None:
@@ -88,6 +125,21 @@ class _LevelSet:
 
     def _front(self, near: np.ndarray) -> np.ndarray:
         return _front(self._flat, self._shape, near, self._listed)
+
+    def _summed(self) -> np.ndarray:
+        """The sum of each channel over the domain, then its number of cells."""
+        domain = self.view.values[widened(self._box, self._margin, self.view.shape)]
+        return np.append(domain.sum(axis=tuple(range(domain.ndim - 1)), dtype=float), domain[..., 0].size)
+
+    def _follow(self) -> None:
+        """Find the cells beside the boundary, and let the box grow to hold them."""
+        self._cells = self._front(self._cells)
+        if len(self._cells):
+            sides = zip(self._box, np.unravel_index(self._cells, self.view.shape), strict=True)
+            box = tuple(slice(min(s.start, at.min()), max(s.stop, at.max() + 1)) for s, at in sides)
+            if box != self._box:
+                self._box = box
+                self._total = self._summed()
 
     def step(self, rivals: Region | None) -> None:
         s, cells, rest = self.settings, self._cells, self._total - self._sums
@@ -103,10 +155,10 @@ class _LevelSet:
             self._flat, self._shape, cells, self._colours, self._sums, rest, weights, float(s.step)
         )
         if rivals is not None:
-            values[rivals.within(whole(self.view.shape)).reshape(-1)[cells]] = -HEIGHT
+            values[rivals.holds(np.column_stack(np.unravel_index(cells, self.view.shape)))] = -HEIGHT
         _store(self._flat, cells, values, self._colours, self._sums)
         if s.local:
-            self._cells = self._front(cells)
+            self._follow()
         elif self._sums[-1] and rivals is None and self._seed_is_outside():
             self._set(-self._phi)  # the energy does not say which phase is the object; the seed does
 
@@ -114,7 +166,7 @@ class _LevelSet:
         return bool((self._phi[self._seed.window][self._seed.mask] > 0).mean() < 0.5)
 
     def interior(self) -> Region:
-        return Region.of(self._phi > 0)
+        return Region.of(self._phi[self._box] > 0, corner_of(self._box))
 
     def boundary(self) -> list[np.ndarray] | Field:
         window = widened(self.interior().window, 1, self.view.shape)
@@ -136,7 +188,7 @@ def _stepped(
     weights: tuple[float, float, float, float],
     step: float,
 ) -> np.ndarray:
-    """The paper's semi-implicit step: the new phi at `cells`. `inside` and `outside` are sums, then a count."""
+    """The paper's semi-implicit step: the new phi at `cells`. Each region is its sums, then its count."""
     length, area, inside_weight, outside_weight = weights
     channels = colours.shape[1]
     out = np.empty(len(cells), np.float32)
@@ -182,7 +234,7 @@ def _store(
 
 @kernel
 def _front(phi: np.ndarray, shape: np.ndarray, near: np.ndarray, listed: np.ndarray) -> np.ndarray:
-    """Both cells of each pair that the boundary divides, where one is in `near`. `listed` is scratch space."""
+    """Both cells of each pair that the boundary divides, where one is in `near`. `listed` is scratch."""
     out = np.empty(min(len(near) * (1 + 2 * len(shape)), len(phi)), np.int64)
     offsets, count = np.empty((len(shape), 2), np.int64), 0
     for cell in near:

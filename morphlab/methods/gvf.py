@@ -14,17 +14,26 @@ from .snake import Spline, saturated
 class GVF(Spline):
     """A snake whose image force is the gradient vector flow of the edge map.
 
-    It has the settings of `Spline`, and one more.
+    It has the settings of `Spline`, and three more. Xu and Prince's snake must enclose the object's middle
+    from the start. So that small seeds work, the defaults add a balloon and let it pass weak edges.
 
     Parameters
     ----------
     regularisation
         Mu: how much the field is smoothed. Noisy images want more.
+    edge_contrast
+        The step in grey level, out of 255, at which the edge map f is one half. With 0, f is
+        |grad(G * I)| over its peak.
+    weak_flow
+        The length of flow that pulls with half of `image_weight`. With 0, only its direction counts.
     """
 
     regularisation: float = 0.1
-    image_weight: float = 0.6
-    balloon: float = 0.4
+    edge_contrast: float = 16.0
+    weak_flow: float = 0.15
+    tension: float = 0.05
+    rigidity: float = 0.1
+    edge_smoothing: float = 2.0
 
     positive = (*Spline.positive, "regularisation")
 
@@ -39,10 +48,18 @@ class GVF(Spline):
             balloon=0.0,
             regularisation=0.1,
             edge_smoothing=5.0,
+            edge_contrast=0.0,
+            weak_flow=0.0,
         )
         return published.replace(changes)
 
     def force(self, grey: np.ndarray) -> np.ndarray:
-        """The direction of the flow, for the edge map f = |grad(G * I)| scaled to a peak of 1."""
-        edges = np.sqrt(edge_strength(grey, self.edge_smoothing))
-        return saturated(gradient_vector_flow(edges / (edges.max() or 1), self.regularisation), 1e-10)
+        """The flow of the edge map."""
+        strength = edge_strength(grey, self.edge_smoothing)
+        if self.edge_contrast:
+            # A step of height h, smoothed, has a slope of 0.4 h / sigma.
+            half = 0.4 * self.edge_contrast / np.hypot(self.edge_smoothing, 0.8)
+            edges = strength / (strength + np.float32(half * half))
+        else:
+            edges = np.sqrt(strength / (strength.max() or 1))
+        return saturated(gradient_vector_flow(edges, self.regularisation), self.weak_flow + 1e-10)

@@ -38,12 +38,12 @@ class Spline(Method):
         The distance between the contour's points, in cells.
     """
 
-    tension: float = 0.2
-    rigidity: float = 1.0
+    tension: float = 0.1
+    rigidity: float = 0.05
     step: float = 1.0
     image_weight: float = 1.0
     balloon: float = 0.25
-    edge_smoothing: float = 2.0
+    edge_smoothing: float = 1.5
     point_spacing: float = 1.5
     max_iterations: int = 400
     tolerance: float = 0.1

@@ -41,9 +41,9 @@ class Lattice:
         """The control points F0 + q, with shape (*shape, ndim)."""
         return np.moveaxis(np.indices(self.shape) * self.spacing + q, 0, -1) + self.origin
 
-    def limited(self, q: np.ndarray) -> np.ndarray:
-        """`q`, with each move that could fold the warp shortened."""
-        limit = SAFE_MOVE * self.spacing
+    def limited(self, q: np.ndarray, longest: float = np.inf) -> np.ndarray:
+        """`q`, with each move shortened that could fold the warp, or exceeds `longest` along an axis."""
+        limit = min(SAFE_MOVE * self.spacing, longest)
         return q * (limit / np.maximum(np.abs(q).max(axis=0), limit))
 
     def weights(self, points: np.ndarray) -> np.ndarray:
