@@ -139,6 +139,28 @@ def test_an_edit_redoes_only_the_correspondences_next_to_it(monkeypatch):
     assert np.array_equal(after.vertices, ml.mesh(edited.mask).vertices)
 
 
+def test_an_edit_in_a_session_keeps_the_other_correspondences(monkeypatch):
+    heart, calls = ml.phantoms.heart_mr_stack(), []
+    session = ml.Session(heart.image, start=heart.truth)
+    ml.mesh(session.result, method="contours")
+    monkeypatch.setattr(loft, "register", lambda *pair: calls.append(1) or register(*pair))
+    session.polygon([(6, 65, 75), (6, 65, 95), (6, 85, 95), (6, 85, 75)])
+    assert_closed(ml.mesh(session.result), 1000 * ml.measure(session.result).volume_ml[0])
+    assert len(calls) == 2
+
+
+def test_ragged_pixels_are_followed_but_a_thin_spur_is_not():
+    rng, mask = np.random.default_rng(0), ellipsoid()[10:20]
+    edge = mask.values & ~ndimage.binary_erosion(mask.values, np.ones((1, 3, 3)))
+    ragged = ndimage.binary_opening(
+        mask.values & ~(edge & (rng.random(edge.shape) < 0.5)), np.ones((1, 2, 2))
+    )
+    assert ml.mesh(ragged).metadata["method"] == "contours"
+    mask[5, 20:80:6, 36:70] = mask[5, 20:80, 36] = True
+    with pytest.raises(ml.InputError, match="cannot follow"):
+        ml.mesh(mask, method="contours")
+
+
 def test_the_cache_lets_go_of_old_results():
     gc.collect()
     held = len(loft._sections)

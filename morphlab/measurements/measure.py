@@ -1,6 +1,6 @@
 """Sizes and intensities of each object."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,13 @@ from ..shapes.seeds import Index, sizes_of
 from .boundary import boundary_size
 from .objects import Name, Objects, is_volume, objects_of, stacked
 
-STATISTICS = {"mean": np.mean, "std": np.std, "min": np.min, "median": np.median, "max": np.max}
+STATISTICS: dict[str, Callable] = {
+    "mean": np.mean,
+    "std": np.std,
+    "min": np.min,
+    "median": np.median,
+    "max": np.max,
+}
 
 
 def measure(source: Any, image: Any = None, *, per_slice: bool = False) -> pd.DataFrame:

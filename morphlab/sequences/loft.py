@@ -12,11 +12,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..evolution import Outcome
-from ..shapes.contour import area, perimeter, resample, untangle
+from ..shapes.contour import area, resample, untangle
 from ..shapes.registration import Shape, register
-from ..shapes.triangles import cap, rungs
+from ..shapes.triangles import cap, rungs, stray
 
-FAITHFUL = 0.9  # the least share of a contour's length that its sample points must keep
+STRAY_PIXELS, STRAY_SHARE = 2.0, 0.08  # a contour may leave its sample polygon by this, or this of its radius
 
 
 class NotATubeError(Exception):
@@ -76,9 +76,9 @@ def _section(z: int, outcome: Outcome, points: int) -> Section:
             raise NotATubeError(f"slice {z} has several pieces or a hole")
         contour, region = np.ascontiguousarray(outcome.contours[0]), outcome.region
         ring = resample(contour, points)
-        round_loss = np.sinc(1 / points)  # what even a circle loses
-        kept = perimeter(ring) / perimeter(contour) / round_loss
-        if kept < FAITHFUL or area(ring) <= 0 or len(untangle(ring, 1.0)) < points:
+        allowed = max(STRAY_PIXELS, STRAY_SHARE * np.sqrt(region.size / np.pi)) * max(50 / points, 1)
+        tangled = abs(area(untangle(ring, 1.0)) - area(ring)) > 1e-6
+        if stray(contour, ring) > allowed or area(ring) <= 0 or tangled:
             raise NotATubeError(f"{points} points cannot follow the contour of slice {z}")
         ring = _scaled(ring, region.centre, np.sqrt(region.size / area(ring)))
         section = _sections[outcome] = Section(Shape.of(region, ring))

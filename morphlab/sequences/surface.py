@@ -51,7 +51,7 @@ def scene(source: Any, *, t: int | None = None, points: int = 50, method: str = 
     """A `mesh` for each object that is not empty, under its name in the scene's ``geometry``."""
     import trimesh
 
-    return trimesh.Scene(_meshes(source, t, points, method))
+    return trimesh.Scene({**_meshes(source, t, points, method)})
 
 
 def _meshes(source: Any, t: int | None, points: int, method: str) -> dict[str, "trimesh.Trimesh"]:

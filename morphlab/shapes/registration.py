@@ -20,7 +20,7 @@ BAND = 0.15  # its half-width, as a share of the shape's radius
 LATTICE_CELLS = 2.9  # along the longer side of the shape
 STEPS = 12
 TURNS = np.radians(np.arange(-45, 46, 5.0))
-TURN_COST = 0.04  # of the squared path of each point, so that nearly round shapes stay upright
+TURN_COST = 0.02  # of the squared path of each point, so that nearly round shapes stay upright
 
 
 @dataclass(frozen=True, eq=False)

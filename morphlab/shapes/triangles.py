@@ -3,6 +3,17 @@
 import numpy as np
 
 from ..jit import kernel
+from .contour import nearest
+
+
+@kernel
+def stray(contour: np.ndarray, ring: np.ndarray) -> float:
+    """The farthest that a contour lies from the polygon of its sample points."""
+    most = 0.0
+    for i in range(len(contour)):
+        _, dy, dx = nearest(ring, contour[i, 0], contour[i, 1])
+        most = max(most, dy * dy + dx * dx)
+    return np.sqrt(most)
 
 
 @kernel
