@@ -1,5 +1,6 @@
 """Where jobs run: in processes of this machine, or on a Dask cluster. A worker may die in either."""
 
+import gc
 import os
 import signal
 import threading
@@ -126,6 +127,7 @@ def _follow(driver: int) -> None:
                 pause.wait(0.5)
         os._exit(1)
 
+    gc.set_threshold(200_000)  # as in the command line: searching the libraries' objects slows their loading
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
 

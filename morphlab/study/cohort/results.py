@@ -67,12 +67,13 @@ class Cohort:
 
     @cached_property
     def dataset(self) -> xr.Dataset:
-        """`results`, over the dimensions case and method."""
+        """`results`, over case and segmenter. That is the method, under a name that ``sel`` leaves free."""
         per_case = self.results.drop_duplicates("case").set_index("case")[
             ["patient", "phase", "image", "truth"]
         ]
-        table = self.results.drop(columns=per_case.columns).set_index(["case", "method"])
-        dataset = xr.Dataset.from_dataframe(table).sel(case=per_case.index.tolist(), method=self.methods)
+        table = self.results.drop(columns=per_case.columns).rename(columns={"method": "segmenter"})
+        dataset = xr.Dataset.from_dataframe(table.set_index(["case", "segmenter"]))
+        dataset = dataset.sel(case=per_case.index.tolist(), segmenter=self.methods)
         return dataset.assign_coords({name: ("case", cells.tolist()) for name, cells in per_case.items()})
 
     @cached_property

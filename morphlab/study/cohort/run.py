@@ -4,8 +4,10 @@ import os
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +20,7 @@ from ...evolution import Method
 from ...io import FileNote
 from ...io.atomic import FilePath, as_path
 from .page import write_report
-from .pools import finishing, pool_of
+from .pools import Processes, finishing, pool_of
 from .results import Cohort
 from .sheet import folded
 from .store import CORRECTED, MANIFEST, Json, Place, claimed, clear_summaries, code_version, write_json
@@ -64,12 +66,15 @@ def batch(
     _check_names([*(name for name, _ in named), *rows[0].masks, WORKBENCH])
     settings = {name: encode_settings(method) for name, method in named}
     with (
+        ThreadPoolExecutor(1) as meanwhile,
         closing(pool_of(jobs, scheduler)) as pool,
         claimed(out, (path for row in rows for path in row.inputs)),
     ):
         planned = [job for row in rows for job in _jobs(row, named, out, mode)]
         _note_orphans(out, planned)
         clear_summaries(out)
+        if isinstance(pool, Processes):  # load the report's libraries while this process has nothing to do
+            meanwhile.map(import_module, ("scipy.stats", "matplotlib.figure"))
         cells: dict[int, Json] = {}
         with tqdm(total=len(planned), unit="mask", delay=1, disable=not progress, leave=False) as bar:
             for number, found in finishing(pool, work, planned):
@@ -78,6 +83,7 @@ def batch(
                     warnings.warn(f"a mask had been edited, so it is kept as {aside}", FileNote, stacklevel=2)
                 bar.update()
         pool.close()
+        meanwhile.shutdown()
         resumed = sum(found.pop("resumed", False) for found in cells.values())
         manifest = {
             "morphlab": code_version(),
@@ -145,7 +151,7 @@ def _results(planned: Sequence[Job], cells: Mapping[int, Json]) -> list[Json]:
     cases = list(dict.fromkeys(job.row.case for job in planned))
     seeded = {job.place.method for job in planned if job.method is not None}
     logged = arms.get(WORKBENCH, {}) | arms.get(WORKBENCH + CORRECTED, {})
-    rows = []
+    rows: list[Json] = []
     for name in [name for name in arms if not name.endswith(CORRECTED)]:
         rows += arms[name].values()
         best = (logged if name in seeded else {}) | arms[name] | arms.get(name + CORRECTED, {})

@@ -13,6 +13,7 @@ from ...errors import InputError
 
 MAX_BYTES = 64 * 2**20
 HEADER_WITHIN = 100  # rows
+GROUPED = re.compile(r"[1-9]([.,])\d{3}")  # perhaps thousands; no position has tens of thousands
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,22 @@ def read_sheet(path: Path, known: Collection[str]) -> Sheet:
         rows = _rows(path, text, separator)
         for number, cells in rows:
             if sum(folded(cell) in known for cell in cells) >= 2:
-                return Sheet(str(path), cells, dict(rows))
+                return _checked(Sheet(str(path), cells, dict(rows)), separator)
             if number > HEADER_WITHIN:
                 break
     problem = "has no header row" if text.strip() else "is empty"
     raise InputError(f"{path} {problem}; it needs column names such as image, z, y, x, radius")
+
+
+def _checked(sheet: Sheet, separator: str) -> Sheet:
+    """A stray quotation mark would silently make one cell of the rows below it."""
+    for number, cells in sheet.rows.items():
+        for name, cell in zip(sheet.header, cells, strict=False):
+            if cell.partition("\n")[2].count(separator) >= len(sheet.header) - 1:
+                raise InputError(
+                    f"{sheet.name}, row {number}, column {name}: a quotation mark is not closed; remove it"
+                )
+    return sheet
 
 
 def _rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -62,15 +74,15 @@ def _rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str
 
 def decimal_marks(cells: Iterator[str]) -> set[str]:
     """The marks that are certainly decimal in these numbers, because they cannot be grouping thousands."""
-    found = (re.fullmatch(r"\d+([.,])(\d{1,2}|\d{4,})", cell) for cell in cells)
+    found = (re.fullmatch(r"\d+([.,])\d+", cell) for cell in cells if not GROUPED.fullmatch(cell))
     return {match[1] for match in found if match}
 
 
 def number(text: str, marks: set[str]) -> float:
     """A finite number with a decimal point or comma. The ValueError says what is wrong with it."""
     text = folded(text)
-    grouped = re.fullmatch(r"[1-9]([.,])\d{3}", text)
-    if grouped and grouped[1] not in (marks or {"."}):
+    grouped = GROUPED.fullmatch(text)
+    if grouped and grouped[1] not in marks:
         raise ValueError("could be thousands or a decimal; write it as 1234 or as 1.2340")
     try:
         value = float(text.replace(",", "."))

@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from ...measurements.cardiac import ejection_fraction
 from .scores import TRUTH
@@ -95,7 +95,7 @@ def interval(values: pd.Series) -> tuple[float, float]:
     """The 95% percentile bootstrap interval of the mean, the same on every run."""
     if len(values) < FEWEST:
         return np.nan, np.nan
-    found = stats.bootstrap(
+    found = scipy.stats.bootstrap(
         (values.to_numpy(float),), np.mean, n_resamples=RESAMPLES, batch=100, method="percentile", rng=0
     )
     return found.confidence_interval
@@ -145,7 +145,7 @@ def comparisons(observed: pd.DataFrame) -> pd.DataFrame:
 
 def _signed_rank(gaps: np.ndarray) -> float:
     gaps = gaps.round(12)  # so that equal results tie, whatever the order of their sums
-    return float(stats.wilcoxon(gaps[gaps != 0]).pvalue) if np.count_nonzero(gaps) > 1 else 1.0
+    return float(scipy.stats.wilcoxon(gaps[gaps != 0]).pvalue) if np.count_nonzero(gaps) > 1 else 1.0
 
 
 def holm(p: np.ndarray) -> np.ndarray:

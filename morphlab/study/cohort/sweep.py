@@ -36,7 +36,7 @@ def swept(methods: Methods, sweep: Mapping[str, Any]) -> list[tuple[str, Method]
             raise InputError(f"the sweep has no value for {setting}; give it a list")
         if not any(_has(method, setting) for _, method in bases):
             _changed(bases[0][1], setting, options[0])  # refuses, and suggests a name
-    found = []
+    found: list[tuple[str, Method]] = []
     for name, method in bases:
         own = {setting: options for setting, options in values.items() if _has(method, setting)}
         if len(found) + math.prod(map(len, own.values())) > MAX_METHODS:

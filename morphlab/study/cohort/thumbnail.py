@@ -36,8 +36,9 @@ def write_thumbnail(
     window = Region.of(around if around.any() else ~around).window
     low, high = np.array([(side.start, side.stop) for side in window]).T
     spacing = np.array(grid_of(image).spacing(axes[-2:]))
-    size = max(1.5 * ((high - low) * spacing).max(), 32 * spacing.min()) / spacing
-    start = np.maximum((low + high - size) // 2, 0).astype(int)
+    side = max(1.5 * ((high - low) * spacing).max(), 32 * spacing.min())
+    size = min(side, (spacing * shape).max()) / spacing
+    start = np.maximum(np.minimum((low + high - size) // 2, shape - size), 0).astype(int)
     stop = np.minimum(start + np.ceil(size), shape).astype(int)
 
     crops = np.nan_to_num(

@@ -173,7 +173,7 @@ def _key(job: Job, image: xr.DataArray, truth: np.ndarray | None, given: Result 
         masks.append(ordered(given.mask).values)
     digest = hashlib.sha256(json.dumps(facts).encode())
     for array in (values, *map(np.packbits, masks)):
-        digest.update(np.ascontiguousarray(array))
+        digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
 
 
