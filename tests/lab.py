@@ -1,4 +1,4 @@
-"""A private JupyterLab on loopback, driven in Chromium. The browser tests, screenshot and benchmark use it."""
+"""A private JupyterLab on loopback, driven in Chromium: for the browser test, screenshot and benchmark."""
 
 import json
 import os
@@ -76,9 +76,9 @@ class Lab:
 
     def python(self, expression):
         """Its value in the kernel, which must suit JSON."""
+        request = f"{KERNEL}.requestExecute({{code: '', silent: true, user_expressions: {{code}}}})"
         reply = self.page.evaluate(
-            f"async code => (await {KERNEL}.requestExecute({{code: '', silent: true, user_expressions: {{code}}}})"
-            ".done).content.user_expressions.code",
+            f"async code => (await {request}.done).content.user_expressions.code",
             f"__import__('json').dumps({expression}).encode().hex()",
         )
         assert reply["status"] == "ok", reply

@@ -130,13 +130,14 @@ def _decoded(stored: Any) -> Any:
 def _class(name: str) -> type:
     """A log can name settings classes and nothing else, so opening one runs no foreign code."""
     known = (kind for kind in _descendants(Settings) if kind.__name__ == name)
-    kind = getattr(morphlab, name) if name in morphlab.__all__ else next(known, None)
+    kind = getattr(morphlab, name) if name in dir(morphlab) else next(known, None)
     if not (isinstance(kind, type) and dataclasses.is_dataclass(kind)):
         raise InputError(f"this version of morphlab has no settings named {name!r}")
     return kind
 
 
 def _descendants(kind: type) -> Iterator[type]:
-    for child in kind.__subclasses__():
+    children: list[type] = kind.__subclasses__()
+    for child in children:
         yield child
         yield from _descendants(child)

@@ -1,7 +1,6 @@
 """Running the models that an action calls for. The workbench and replay both come through here."""
 
 from collections.abc import Generator
-from contextlib import closing
 
 import numpy as np
 import xarray as xr
@@ -102,12 +101,12 @@ def _propagated(stack: Stack, state: State, action: Json) -> Changes:
             reached |= {i: o for i, o in kept.items() if i[1] == start[1] and o.region.size}
         span = extent if along == "z" else None
         for origin, outcome in sorted(reached.items()):
-            planes = propagate(stack, method, origin, outcome, along=along, extent=span, kept=kept)
-            with closing(planes):
-                for index, found in planes:
-                    if first <= index[-1] <= last:
-                        reached[index] = decode_outcome(encode_outcome(found), shape)  # as a log gives it
-                        yield index, found
+            for index, found in propagate(
+                stack, method, origin, outcome, along=along, extent=span, kept=kept
+            ):
+                if first <= index[-1] <= last:
+                    reached[index] = decode_outcome(encode_outcome(found), shape)  # as a log gives it
+                    yield index, found
     axes = [stack.leading.index(along) for along in action["along"]]
     yield from ((index, None) for index in _left_over(structure, set(reached), start, axes))
 

@@ -6,7 +6,6 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -167,7 +166,7 @@ class Session:
         """Go `step` places round the seed's candidate boundaries. Returns the new rank, and their number."""
         index = self.checked(plane)
         best = planned(self.state, {"do": "candidate", "structure": self.active, "plane": index, "rank": 0})
-        ranking = best and seeded(self.image, tuple(index), replace(best, candidate=0)).ranking
+        ranking = seeded(self.image, tuple(index), best).ranking if best else None
         if ranking is None or not (others := ranking.alternatives()):
             raise InputError(
                 "the method has no other boundary for this seed; correct this one, or seed again"

@@ -188,14 +188,15 @@ class Viewport {
       return path;
     };
     if (!hidden) {
-      stroke(route(scene.truth.map(pairs)), this.setup.truthColour, 1.25, [3, 4]);
       for (const { contours, colour, active } of scene.structures) {
         const path = route(contours.map(pairs));
         context.fillStyle = colour + (active ? "30" : "20");
         context.fill(path, "evenodd");
-        stroke(path, colour, active ? 2 : 1.25);
+        stroke(path, "#0007", active ? 4 : 3); // so that it shows on bright tissue too
+        stroke(path, colour, active ? 2 : 1.5);
       }
-      stroke(route(scene.ghost.map(pairs)), "#fff", 1.5);
+      stroke(route(scene.truth.map(pairs)), this.setup.truthColour, 1.25, [3, 5]);
+      marker(route(scene.ghost.map(pairs)), "#fff");
       for (const [y, x, radius] of scene.seeds) marker(disc([y, x], radius), "#fff");
       // Marks differ in shape as well as in colour.
       const shapes = { through: "m0-4 4 4-4 4-4-4z", include: "m-3 0h6m-3-3v6", exclude: "m-3 0h6" };
@@ -288,7 +289,7 @@ class Bench {
       if (help) {
         const row = make("div", "", this.help);
         make("kbd", "", row, { textContent: shown ?? key });
-        make("span", "", row, { textContent: help });
+        make("span", "", row, { textContent: bar === "tools" ? `${label}. ${help}` : help });
       }
       if (!bar) continue;
       const button = make("button", "", bars[bar], { title: `${help} (${key})`, ariaLabel: label ?? help.split(";")[0] });

@@ -24,8 +24,9 @@ NATIVE = ("uint8", "int8", "uint16", "int16")
 class Canvas(anywidget.AnyWidget):
     """Pixels go once for each plane, so that contrast, zoom and the pointer's value need no kernel."""
 
-    _esm = Path(__file__).with_name("canvas.js")
-    _css = Path(__file__).with_name("canvas.css")
+    # As text: given a path, anywidget watches it, and keeps every widget and its image alive.
+    _esm = Path(__file__).with_name("canvas.js").read_text(encoding="utf-8")
+    _css = Path(__file__).with_name("canvas.css").read_text(encoding="utf-8")
     setup = traitlets.Dict().tag(sync=True)
     pixels = traitlets.Dict().tag(sync=True)
     scene = traitlets.Dict().tag(sync=True)
@@ -79,6 +80,7 @@ class Canvas(anywidget.AnyWidget):
         ghost = controller.ghost
         return {
             "answered": controller.answered,
+            "plane": list(index),  # so that the scene changes whenever the pixels do
             "structures": [
                 {
                     "name": name,
@@ -120,7 +122,7 @@ class Canvas(anywidget.AnyWidget):
             for place in range(self._stack.sizes[dim]):
                 other = (*index[:axis], place, *index[axis + 1 :])
                 plane = planes.get(other)
-                outcome = found.get(other, plane and plane.outcome)
+                outcome = found.get(other, plane.outcome if plane else None)
                 if outcome is not None:
                     sure = (
                         float(outcome.region.size > 0) if outcome.confidence is None else outcome.confidence

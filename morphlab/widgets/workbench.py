@@ -13,7 +13,7 @@ from ..actions.state import MARKS
 from ..errors import InputError
 from ..evolution import Method
 from ..image import as_image, ordered, spacing_of
-from ..io.atomic import FilePath
+from ..io.atomic import FilePath, as_path
 from ..io.series import Choice
 from ..result import Result
 from .canvas import Canvas
@@ -21,6 +21,7 @@ from .controller import Controller
 from .drawing import colour_of
 from .opener import Opener
 from .panels import Panels
+from .panels.panel import close_all
 from .truth import Truth
 
 
@@ -30,7 +31,8 @@ class Workbench:
     Parameters
     ----------
     image
-        An image, an array, a path, an example of `ml.data` or a `Session`. With none, it offers some.
+        An image, an array, a path, an example of `ml.data` or a `Session`. With none, it takes the
+        one that `log` names, or offers some.
     truth
         A mask, a label image or its path, to draw and to score against.
     log
@@ -55,6 +57,9 @@ class Workbench:
         self._widget: w.Box | None = None
         self._first: dict[str, Any] = {"truth": truth, "log": log, "start": start}
         self._method = method
+        if image is None and not isinstance(log, bool) and as_path(log).exists():
+            image, series = Session.open(log, series=series), None
+            self._first["log"] = True
         if image is not None:
             self.open(image, series=series)
 
@@ -63,18 +68,24 @@ class Workbench:
         options = {**self._first, **options}
         truth = options.pop("truth", None)
         if isinstance(image, Session):
+            if not isinstance(options["log"], bool) or options.get("start") is not None:
+                raise InputError("a Session has its own log and start; give them to ml.Session")
             session = image
+            if self._method is not None:
+                session.configure(self._method)
         else:
             session = Session(image, method=self._method, series=series, **options)
         controller = Controller(session, None if truth is None else Truth(truth, session.image))
+        panels = self._panels
         content = None if self._widget is None else self._content(controller)
         if self._controller is not None:
             self._controller.close()
         self._controller, self._first = controller, {"log": options["log"] is not False}
         if self._widget is not None:
             old, self._widget.children = self._widget.children, content
-            for child in old:
-                child.close()
+            close_all(old)
+        if panels is not None:
+            panels.close()
 
     @property
     def controller(self) -> Controller:

@@ -63,6 +63,11 @@ class Panels:
             except Exception as error:
                 panel.note.value = f'<p class="ml-error" role="alert">{escape(explained(error))}</p>'
 
+    def close(self) -> None:
+        self._shown = None
+        for panel in self.panels.values():
+            panel.close()
+
     def wait(self) -> None:
         """Until the open panel is up to date."""
         while self._timer and self._timer.is_alive():

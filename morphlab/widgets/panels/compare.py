@@ -43,7 +43,7 @@ class Compare(Panel):
         for tile in self.tiles.values():
             tile.value = closeup.tile(*under, caption="…")
         self.body.children = [self._grid]
-        self.hint("The seed alone, without corrections. Press a name to use that method.")
+        self.hint("Press a name to use it. Corrections are left out here, and snakes want a dragged disc.")
         for name, make in METHODS.items():
             if outdated():
                 return

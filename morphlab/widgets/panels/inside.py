@@ -23,7 +23,7 @@ class Inside(Panel):
         self.play = w.Play(interval=100, show_repeat=False)
         self.slider = w.IntSlider(layout={"flex": "1", "width": "auto"})
         self._controls = w.HBox([self.play, self.slider])
-        w.jslink((self.play, "value"), (self.slider, "value"))
+        self._link = w.jslink((self.play, "value"), (self.slider, "value"))
         self.slider.observe(self._scrubbed, "value")
 
     def depends_on(self, sight: Sight) -> Any:
@@ -58,9 +58,10 @@ class Inside(Panel):
     def _scrubbed(self, change: Any) -> None:
         if (run := self._run) is not None:
             sight, closeup, steps = run
+            step = steps[min(change.new, len(steps) - 1)]  # the browser may still play the last run
             with self.controller.guarded():
-                self.tiles.value = _tiles(steps[change.new], closeup, sight.colour())
-                self.controller.ghost = (sight.index, steps[change.new].contours)
+                self.tiles.value = _tiles(step, closeup, sight.colour())
+                self.controller.ghost = (sight.index, step.contours)
 
 
 def _tiles(step: Step, closeup: Closeup, colour: str) -> str:
@@ -93,4 +94,4 @@ def _tiles(step: Step, closeup: Closeup, colour: str) -> str:
         points = frame.to_image(panels["lattice"])
         lattice = lines([*points, *points.swapaxes(0, 1)], "#bbb", closed=False, width=0.6)
         tiles.append(closeup.tile(lattice, model, caption="FFD lattice"))
-    return f'<div class="ml-tiles">{"".join(tiles)}</div>'
+    return f'<div class="ml-tiles{" ml-few" * (len(tiles) < 5)}">{"".join(tiles)}</div>'

@@ -1,13 +1,11 @@
 """Sizes and intensities, and a chart of how they run through the slices or frames."""
 
-from contextlib import suppress
 from html import escape
 from typing import Any
 
 import ipywidgets as w
 import numpy as np
 
-from ...errors import InputError
 from ...image import grid_of
 from ...measurements.cardiac import cardiac_function
 from ...measurements.measure import measure, size_of
@@ -68,7 +66,9 @@ class Measure(Panel):
         parts = {name: {index[len(frame) :]: outcome for index, outcome in now.items()}}
         facts = measure(Result(image, result.settings, parts, result.mode)).iloc[0].to_dict()
         if self.session.leading == ("t", "z"):
-            with suppress(InputError):  # a frame is still empty
+            filled = [index[0] for index, outcome in planes.items() if outcome.region.size]
+            slices = np.bincount(np.array(filled, int), minlength=self.session.sizes["t"])
+            if slices.min() >= max(slices.max() / 2, 2):  # a frame that is half done would pass for systole
                 facts |= cardiac_function(result).iloc[0].to_dict()
         shown = {label: facts[key] for key, label in LABELS.items() if key in facts}
         if self.controller.truth is not None and now:

@@ -18,6 +18,16 @@ from ..drawing import colour_of
 Outdated = Callable[[], bool]
 
 
+def close_all(thing: Any) -> None:
+    """ipywidgets keeps each widget until it is closed, and through its handlers the whole image."""
+    if isinstance(thing, dict | list | tuple):
+        for item in thing.values() if isinstance(thing, dict) else thing:
+            close_all(item)
+    elif isinstance(thing, w.Widget):
+        close_all([getattr(thing, name, None) for name in ("children", "layout", "style")])
+        thing.close()
+
+
 @dataclass(frozen=True)
 class Sight:
     """What was in sight at one moment. The user may have gone on by the time that a panel draws it."""
@@ -58,6 +68,10 @@ class Panel(ABC):
 
     def leave(self) -> None:  # noqa: B027
         """The user has opened another tab."""
+
+    def close(self) -> None:
+        for value in vars(self).values():
+            close_all(value)
 
     def hint(self, text: str) -> None:
         self.note.value = f'<p class="ml-hint">{escape(text)}</p>'

@@ -78,7 +78,7 @@ class SettingsPanel(Panel):
             with self.controller.guarded():
                 self.controller.say("")
                 try:
-                    value = _number(change.new) if isinstance(change.owner, w.Text) else change.new
+                    value: Any = _number(change.new) if isinstance(change.owner, w.Text) else change.new
                     method = _replaced(self.session.method, route, value) if route else value
                     self.session.configure(method, self.controller.index)
                 finally:

@@ -13,10 +13,11 @@ class Surface(Panel):
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
         self.plot: Any = None
+        self._size = 0.0
         self._shown: dict[str, tuple[Any, Any]] = {}  # by name: what was meshed, and its k3d object
 
     def depends_on(self, sight: Sight) -> Any:
-        return sight.state, sight.t
+        return sight.state, sight.t, sight.active
 
     def draw(self, sight: Sight, outdated: Outdated) -> None:
         import k3d
@@ -32,9 +33,10 @@ class Surface(Panel):
             else:
                 self.hint("Meshing…")
                 surface = mesh(result[name], t=sight.t)
-                vertices, faces = surface.vertices.astype(np.float32), surface.faces.astype(np.uint32)
+                vertices, faces = np.array(surface.vertices, np.float32), np.array(surface.faces, np.uint32)
                 colour = int(sight.colour(name)[1:], 16)
                 shown[name] = (made_of, k3d.mesh(vertices, faces, color=colour, flat_shading=False))
+            shown[name][1].opacity = 1.0 if name == sight.active else 0.55  # a wall would hide its cavity
             low.append(shown[name][1].vertices.min(axis=0))
             high.append(shown[name][1].vertices.max(axis=0))
         if shown:
@@ -58,7 +60,7 @@ class Surface(Panel):
         if self.plot is None:
             self.plot = k3d.plot(
                 height=340,
-                background_color=0x101214,
+                background_color=0,
                 grid_visible=False,
                 menu_visibility=False,
                 camera_auto_fit=False,
@@ -70,4 +72,4 @@ class Surface(Panel):
             self.plot.camera = camera
         else:
             return
-        self._size: float = size
+        self._size = size

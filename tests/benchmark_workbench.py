@@ -1,0 +1,87 @@
+"""Time a click on a 512 x 512 slice, beside a widget that does no work: python tests/benchmark_workbench.py
+
+A round trip runs from the release of the mouse button until the answer is drawn on the canvas, and then until
+the browser's next frame, which shows it. Clicks alternate between the two widgets, in one page and kernel.
+"""
+
+import tempfile
+
+import numpy as np
+from lab import notebook
+
+CLICKS = 40
+BENCH = """
+import numpy as np, scipy.ndimage, morphlab as ml
+
+heart = ml.phantoms.heart_mr(noise=0)
+zoom = 512 / heart.image.shape[0]
+values = scipy.ndimage.zoom(heart.image.values, zoom, order=1)
+values += np.random.default_rng(0).normal(0, 8, (512, 512))
+bench = ml.Workbench(ml.as_image(values.astype(np.int16), spacing=0.45))
+bench
+"""
+IDLE = '''
+import anywidget, traitlets
+
+class Idle(anywidget.AnyWidget):
+    _esm = """export default { render({ model, el }) {
+        const canvas = document.createElement("canvas");
+        Object.assign(canvas, { width: 512, height: 512, className: "idle" });
+        canvas.onpointerup = (event) => model.send([event.offsetX, event.offsetY]);
+        model.on("change:answer", () => {
+            const context = canvas.getContext("2d"), [x, y, count] = model.get("answer");
+            context.clearRect(0, 0, 512, 512);
+            context.strokeRect(x - 40, y - 40, 80, 80);
+            canvas.dataset.drawn = count;
+        });
+        el.append(canvas);
+    } }"""
+    answer = traitlets.List([0, 0, 0]).tag(sync=True)
+
+idle = Idle()
+idle.on_msg(lambda widget, place, _: setattr(widget, "answer", [*place, widget.answer[2] + 1]))
+idle
+'''
+WATCH = """name => {
+    const node = document.querySelector(name), before = node.dataset.drawn;
+    let start;
+    node.addEventListener("pointerup", () => (start = performance.now()), { capture: true, once: true });
+    window.timed = new Promise((resolve) => {
+        const observer = new MutationObserver(() => {
+            if (node.dataset.drawn === before) return;
+            observer.disconnect();
+            const drawn = performance.now() - start;
+            requestAnimationFrame(() => resolve([drawn, performance.now() - start]));
+        });
+        observer.observe(node, { attributeFilter: ["data-drawn"] });
+    });
+}"""
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder, notebook(folder, BENCH, IDLE, height=2100) as lab:
+        lab.run(0), lab.run(1)
+        page, times = lab.page, {".ml-canvas": [], ".idle": []}
+        idle = page.locator(".idle").bounding_box()
+        centre = np.array(lab.python("[zoom * float(place) for place in heart.center]"))
+        page.wait_for_timeout(2000)
+        for y, x in centre + np.random.default_rng(0).uniform(-12, 12, (CLICKS, 2)):
+            for name, place in zip(
+                times, [lab.at(y, x, (512, 512)), (idle["x"] + x, idle["y"] + y)], strict=True
+            ):
+                page.evaluate(WATCH, name)
+                page.mouse.click(*place, delay=60)
+                times[name].append(page.evaluate("timed"))
+                page.wait_for_timeout(400)  # the measurements follow, as they would between a user's clicks
+        assert lab.python("len(bench.session.actions)") == CLICKS
+        truth = "scipy.ndimage.zoom(heart.truth.values, zoom, order=0)"
+        print(f"Dice of the last click: {lab.python(f'ml.compare(bench.result.mask, {truth}).dice'):.3f}")
+    ours, idle = (np.median(rows, axis=0) for rows in times.values())
+    print(f"{f'Median of {CLICKS}, ms':20}{'drawn':>8}{'shown':>8}")
+    rows = {"no work": idle, "workbench": ours, "ratio": ours / idle, "first click": times[".ml-canvas"][0]}
+    for name, (drawn, shown) in rows.items():
+        print(f"{name:20}{drawn:8.2f}{shown:8.2f}")
+
+
+if __name__ == "__main__":
+    main()

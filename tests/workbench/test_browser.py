@@ -1,0 +1,154 @@
+"""One sitting in real JupyterLab. The steps share a page, because one takes so long to start."""
+
+import importlib.util
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from lab import CHROMIUM, KERNEL, notebook
+
+import morphlab as ml
+
+pytestmark = pytest.mark.browser
+SHAPE = (64, 64)
+CELL = """
+import threading
+import morphlab as ml
+from morphlab.actions import compute
+
+def gated(*arguments, real=compute.propagate, **options):
+    for found in real(*arguments, **options):
+        yield found
+        gate.wait(300)
+
+gate, compute.propagate = threading.Event(), gated  # propagation is too quick to catch otherwise
+bench = ml.Workbench("rod.nii", log="rod.jsonl")
+bench
+"""
+PIXEL = """([name, x, y]) => {
+    const canvas = document.querySelector(name), box = canvas.getBoundingClientRect();
+    return [...canvas.getContext("2d").getImageData(x - box.left, y - box.top, 1, 1).data];
+}"""
+
+
+@pytest.fixture
+def lab(rod):
+    if CHROMIUM is None or importlib.util.find_spec("playwright") is None:
+        give_up = pytest.fail if os.environ.get("MORPHLAB_REQUIRE_BROWSER") else pytest.skip
+        give_up("needs Playwright (the test extra), and Chromium on PATH")
+    ml.write(rod.image, "rod.nii")
+    with notebook(Path.cwd(), CELL) as lab:
+        lab.run()
+        yield lab
+
+
+def test_a_sitting_from_the_first_click_to_a_restart(lab, rod):
+    look(lab, rod)
+    seed_correct_and_undo(lab)
+    propagate_and_stop(lab)
+    draw_another_structure(lab)
+    open_the_tabs_and_export(lab)
+    restart_and_resume(lab)
+    assert np.array_equal(ml.replay("rod.jsonl", if_changed="fail").labels, ml.read("mask.nii.gz"))
+    assert lab.outside == []
+    assert [error for error in lab.errors if "blob:" in error] == []  # where anywidget loads our script from
+
+
+def painted(lab, y, x):
+    return lab.page.evaluate(PIXEL, [".ml-overlay", *lab.at(y, x, SHAPE)])[3] > 0
+
+
+def drag(lab, start, end, button="left"):
+    lab.page.mouse.move(*lab.at(*start, SHAPE))
+    lab.page.mouse.down(button=button)
+    lab.page.mouse.move(*lab.at(*end, SHAPE), steps=4)
+    lab.page.mouse.up(button=button)
+
+
+def look(lab, rod):
+    page, readout = lab.page, lab.page.locator(".ml-readout")
+
+    def under_pointer(y, x):
+        page.mouse.move(*lab.at(y, x, SHAPE))
+        return readout.text_content()
+
+    assert under_pointer(20, 41) == f"y 20  x 41  value {rod.image.values[4, 20, 41]}"
+    with lab.answered():
+        page.mouse.wheel(0, 100)
+    assert readout.text_content() == f"y 20  x 41  value {rod.image.values[3, 20, 41]}"
+    centre = [".ml-scan", *lab.at(32, 32, SHAPE)]
+    bright = page.evaluate(PIXEL, centre)
+    drag(lab, (20, 20), (40, 20), "right")
+    assert page.evaluate(PIXEL, centre)[0] < bright[0]
+    drag(lab, (20, 20), (20, 30), "middle")
+    assert under_pointer(20, 41).startswith("y 20  x 31 ")
+    page.keyboard.press("+")
+    assert under_pointer(30, 41).startswith("y 28  x 31 ")
+    for key in "xmr":  # in a notebook, these would cut the cell and change its type
+        page.keyboard.press(key)
+    assert page.evaluate(PIXEL, centre) == bright
+
+
+def seed_correct_and_undo(lab):
+    assert not painted(lab, 32, 25)
+    with lab.answered():
+        lab.page.mouse.click(*lab.at(32, 32, SHAPE))
+    assert painted(lab, 32, 25) and not painted(lab, 15, 32)
+    lab.page.keyboard.press("b")
+    with lab.answered():
+        lab.page.mouse.click(*lab.at(12, 32, SHAPE))
+    assert painted(lab, 15, 32)
+    with lab.answered():
+        lab.page.keyboard.press("Control+z")
+    assert not painted(lab, 15, 32)
+    lab.page.locator("[data-id=exclude]").click()
+    with lab.answered():
+        drag(lab, (32, 50), (32, 41))
+    assert lab.python("bench.result.mask.values[3, 32, [32, 42]].tolist()") == [True, False]
+
+
+def propagate_and_stop(lab):
+    lab.press("propagate")
+    lab.wait("document.querySelector('.ml-working')")
+    lab.press("propagate")  # it now reads Stop
+    lab.python("gate.set()")
+    lab.page.get_by_text("Stopped, and kept").wait_for()
+    assert lab.python("len(bench.result.planes)") in (2, 3)
+    lab.press("propagate")
+    lab.page.get_by_text("Found 7 more slices").wait_for()
+
+
+def draw_another_structure(lab):
+    with lab.answered():
+        lab.page.get_by_title("Add a structure").click()
+    lab.page.get_by_title("Rename").click()
+    with lab.answered():
+        lab.page.keyboard.type("<b>box</b>\n")
+    lab.page.keyboard.press("d")
+    for corner in [(49.5, 4.5), (49.5, 14.5), (59.5, 14.5), (59.5, 4.5)]:
+        lab.page.mouse.click(*lab.at(*corner, SHAPE))
+    with lab.answered():
+        lab.page.keyboard.press("Enter")
+    assert lab.page.locator(".ml-facts").text_content().startswith("100 mm²")
+    lab.page.locator(".ml-table th", has_text="<b>box</b>").wait_for()
+
+
+def open_the_tabs_and_export(lab):
+    lab.tab("3D")
+    lab.page.locator(".ml-side canvas").first.wait_for()
+    lab.tab("Files")
+    lab.page.get_by_role("button", name="Save mask").click()
+    lab.page.get_by_text("Saved mask.nii.gz").wait_for()
+    assert np.array_equal(ml.read("mask.nii.gz"), lab.python("bench.result.labels.values.tolist()"))
+
+
+def restart_and_resume(lab):
+    lab.page.evaluate(f"{KERNEL}.restart()")
+    lab.wait(f"{KERNEL}.status === 'idle'")
+    lab.run()
+    lab.page.get_by_text("Resumed your work").wait_for()
+    assert painted(lab, 32, 25) and painted(lab, 55, 10)
+    lab.press("undo")
+    assert not painted(lab, 55, 10)
+    lab.press("redo")
