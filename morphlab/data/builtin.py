@@ -19,33 +19,39 @@ _MR = [(-38, 0, 8), (-12, 0, 12), (-30, 1, 12), (-66, 0, 16), (-48, 0.5, 20), (-
 
 GROUPS: dict[str, dict[str, Maker]] = {
     "phantom-mr": {
-        f"heart-{i}": partial(phantoms.heart_mr, level=level, contraction=contraction, noise=noise, rng=i)
+        f"mr-{i}": partial(phantoms.heart_mr, level=level, contraction=contraction, noise=noise, rng=i)
         for i, (level, contraction, noise) in enumerate(_MR)
     },
     "phantom-ct": {
-        f"heart-{i}": partial(phantoms.heart_ct, level=level, noise=25 + 10 * i, rng=i)
+        f"ct-{i}": partial(phantoms.heart_ct, level=level, noise=25 + 10 * i, rng=i)
         for i, level in enumerate((-38, -10, -70, 20, -50, 40))
     },
-    "phantom-echo": {f"heart-{i}": partial(phantoms.echo, contraction=i % 2, rng=i) for i in range(6)},
+    "phantom-echo": {f"echo-{i}": partial(phantoms.echo, contraction=i % 2, rng=i) for i in range(6)},
     "phantom-brain": {f"tumour-{i}": partial(phantoms.brain_mr, noise=6 + 3 * i, rng=i) for i in range(6)},
     "phantom-shapes": {
         name: getattr(phantoms, name) for name in ("disc", "speckle", "bias_field", "gaps", "concave", "tags")
     },
     "phantom-mr-3d": {
-        f"heart-{i}": partial(phantoms.heart_mr_stack, contraction=i % 2, rng=i) for i in range(4)
+        f"heart-{i}_{phase}": partial(
+            phantoms.heart_mr_stack, contraction=contraction, noise=8 + 5 * i, rng=i
+        )
+        for i in range(3)
+        for contraction, phase in enumerate(("ED", "ES"))
     },
-    "phantom-ct-3d": {"heart-0": phantoms.heart_ct_volume},
+    "phantom-ct-3d": {"ventricle": phantoms.heart_ct_volume},
 }
 
 
 def from_phantom(group: str, name: str, phantom: Phantom, part: str | None = None) -> Case:
-    """The phantom's own object and seed, or one of its 2D `parts` with a seed at the deepest pixel."""
+    """The phantom's own object and seed, or one of its `parts` with a seed at the deepest pixel."""
     if part is None:
         return Case(group, name, "phantom", phantom.image, phantom.truth, phantom.center, phantom.radius)
     from scipy.ndimage import distance_transform_edt
 
-    depth = distance_transform_edt(phantom.parts[part])
-    center = tuple(int(i) for i in np.unravel_index(depth.argmax(), depth.shape))
+    mask = phantom.parts[part].values
+    lead = tuple(int(np.median(places)) for places in np.nonzero(mask)[:-2])
+    depth = distance_transform_edt(mask[lead])
+    center = (*lead, *(int(i) for i in np.unravel_index(depth.argmax(), depth.shape)))
     return Case(
         group, name, "phantom", phantom.image, phantom.parts[part], center, round(float(depth.max()) / 2.5, 1)
     )

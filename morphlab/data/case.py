@@ -28,6 +28,14 @@ class Case:
     def seed(self) -> Disc:
         return Disc(self.center, self.radius)
 
+    @property
+    def extent(self) -> tuple[int, int]:
+        """The first and the last slice of a volume that the truth touches."""
+        if self.truth is None or "z" not in self.truth.dims:
+            raise InputError(f"{self.name} has no labelled slices; choose a volume with a truth")
+        used = np.flatnonzero(self.truth.any([dim for dim in self.truth.dims if dim != "z"]))
+        return int(used[0]), int(used[-1])
+
     def digest(self) -> str:
         """The SHA-256 of the image's values followed by the truth's."""
         digest = hashlib.sha256(np.ascontiguousarray(self.image).data)

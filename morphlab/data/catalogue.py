@@ -77,6 +77,19 @@ def _tagged(name: str) -> Case:
     return replace(case, name=f"{case.name} with simulated tags", image=image)
 
 
+def _cine_slice(name: str) -> Case:
+    case = public.cine()
+    assert case.truth is not None
+    t, z, *place = case.center
+    return replace(
+        case,
+        name=f"{case.name}-z{z}",
+        image=case.image.isel(z=z),
+        truth=case.truth.isel(z=z),
+        center=(t, *place),
+    )
+
+
 # The built-in and the public image for each purpose. The public ones were chosen by eye, for their likeness
 # to the papers' images and before any method had run on them.
 EXAMPLES: dict[str, tuple[Loader | None, Loader | None]] = {
@@ -105,10 +118,13 @@ EXAMPLES: dict[str, tuple[Loader | None, Loader | None]] = {
     "head-mr": (_real("matplotlib", builtin.head, (90, 130), 12), None),
     "cell": (_real("scikit-image", partial(builtin.picture, "cell"), (375, 428), 20), None),
     "heart-mr-stack": (_phantom(phantoms.heart_mr_stack), _public("001_ED")),
+    "right-ventricle-stack": (_phantom(phantoms.heart_mr_stack, "rv"), _public("001_ED-rv")),
     "heart-ct-volume": (_phantom(phantoms.heart_ct_volume), None),
+    "aorta-ct-volume": (_phantom(phantoms.heart_ct_volume, "aorta"), None),
+    "atrium-ct-volume": (_phantom(phantoms.heart_ct_volume, "atrium"), None),
     "liver-ct-volume": (None, _public("chaos")),
-    "beating-heart": (_phantom(phantoms.beating_heart), None),
-    "beating-heart-stack": (_phantom(phantoms.beating_heart_stack), None),
+    "beating-heart": (_phantom(phantoms.beating_heart), _cine_slice),
+    "beating-heart-stack": (_phantom(phantoms.beating_heart_stack), lambda _: public.cine()),
 }
 
 

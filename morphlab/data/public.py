@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 from PIL import Image
 from scipy import ndimage
+from skimage.draw import polygon2mask
 
 from ..image import as_image, on_grid
 from ..io import FileNote, read
@@ -56,3 +57,15 @@ def _case(row: Row, image: xr.DataArray, labels: np.ndarray | None) -> Case:
             mask = pieces == np.bincount(pieces[mask]).argmax()
         truth = on_grid(np.ascontiguousarray(mask), image)
     return Case(row["group"], row["name"], row["dataset"], image, truth, center, float(row["radius"]))
+
+
+def cine() -> Case:
+    """Sunnybrook's beating heart. Its truth is empty in all frames but end-systole and end-diastole."""
+    dataset = "sunnybrook-dicom"
+    image = _open(dataset, "dicoms", None)
+    truth = np.zeros(image.shape, bool)
+    for file in fetch(dataset, "contourfiles/SC-HF-I-1/i-contours").glob("IM-*-icontour-manual.txt"):
+        # Images are numbered from 1, frame by frame and then from the base, which is our last slice.
+        from_base, t = divmod(int(file.name.split("-")[2]) - 1, image.sizes["t"])
+        truth[t, -1 - from_base] = polygon2mask(image.shape[2:], np.loadtxt(file)[:, ::-1])
+    return Case("example", "SC-HF-I-1", dataset, image, on_grid(truth, image), (18, 5, 134, 127), 7.0)

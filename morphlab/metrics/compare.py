@@ -33,8 +33,7 @@ class Comparison:
     unit: str
     tolerance: float
     _spacing: tuple[float, ...]
-    _shape: tuple[int, ...]
-    _packed: tuple[np.ndarray, np.ndarray]  # copies, so that later edits of the masks change nothing
+    _frames: tuple[np.ndarray, np.ndarray]  # cropped copies, so that later edits of the masks change nothing
 
     @property
     def dice(self) -> float:
@@ -92,13 +91,9 @@ class Comparison:
         """From each surface voxel of either mask to the other's surface, within its own frame."""
         from .surface import surface_distances
 
-        masks, truths = (
-            np.unpackbits(bits, count=math.prod(self._shape)).view(bool).reshape(self._shape)
-            for bits in self._packed
-        )
         found = [
             surface_distances(a, b, self._spacing) if a.any() and b.any() else np.full((a | b).sum(), np.inf)
-            for a, b in zip(masks, truths, strict=True)
+            for a, b in zip(*self._frames, strict=True)
             if a.any() or b.any()
         ]
         return np.concatenate(found) if found else np.zeros(1)
@@ -135,18 +130,29 @@ def compare(
     # A volume of one slice is a slice: otherwise every voxel would be on its surface.
     if len(dims) == 3 and (thin := [dim for dim in dims if like.sizes[dim] == 1]):
         dims = tuple(dim for dim in dims if dim != thin[0])
+    shape = (like.sizes.get("t", 1), *(like.sizes[dim] for dim in dims))
+    ours, theirs = _cropped(ours.reshape(shape), theirs.reshape(shape))
     both, found, wanted = (int(np.count_nonzero(a)) for a in (ours & theirs, ours, theirs))
     return Comparison(
         both,
         found - both,
         wanted - both,
-        ours.size - found - wanted + both,
+        math.prod(shape) - found - wanted + both,
         "mm" if grid.calibrated else "pixels",
         tolerance,
         grid.spacing(dims) if grid.calibrated else (1.0,) * len(dims),
-        (like.sizes.get("t", 1), *(like.sizes[dim] for dim in dims)),
-        (np.packbits(ours), np.packbits(theirs)),
+        (ours, theirs),
     )
+
+
+def _cropped(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Copies of the smallest box that holds both masks. Each axis is searched in what the last one left."""
+    for axis in range(a.ndim):
+        others = tuple(set(range(a.ndim)) - {axis})
+        used = np.flatnonzero(a.any(axis=others) | b.any(axis=others)) if a.shape[axis] > 1 else [0]
+        box = (slice(None),) * axis + (slice(used[0], used[-1] + 1) if len(used) else slice(1),)
+        a, b = a[box], b[box]
+    return a.copy(), b.copy()
 
 
 def _share(hits: int, misses: int) -> float:
@@ -166,7 +172,7 @@ def _binary(mask: Any, what: str) -> Any:
         return mask
     inside = values != 0
     labels = values[inside]
-    if labels.size and not labels.min() == labels.max():
+    if labels.size and labels.min() != labels.max():
         some = ", ".join(f"{label:g}" for label in np.unique(labels)[:6])
         raise InputError(f"{what} holds values besides 0 and one label ({some}); choose with == or >")
     return mask.copy(deep=False, data=inside) if isinstance(mask, xr.DataArray) else inside

@@ -12,18 +12,9 @@ def surface_distances(a: np.ndarray, b: np.ndarray, spacing: tuple[float, ...]) 
 
     A surface voxel has a face that touches the background or the edge of the array.
     """
-    box = _bounding_box(a | b)
-    first, second = _surface(a[box]), _surface(b[box])
+    first, second = _surface(a), _surface(b)
     steps = (1.0, *spacing)[-3:]
     return np.concatenate([_nearest(first, second, *steps), _nearest(second, first, *steps)])
-
-
-def _bounding_box(mask: np.ndarray) -> tuple[slice, ...]:
-    box: tuple[slice, ...] = ()
-    for axis in range(mask.ndim):
-        used = np.flatnonzero(mask[box].any(axis=tuple(set(range(mask.ndim)) - {axis})))
-        box += (slice(used[0], used[-1] + 1),)
-    return box
 
 
 def _surface(mask: np.ndarray) -> np.ndarray:

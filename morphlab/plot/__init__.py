@@ -1,27 +1,51 @@
 """Static figures. Each function draws on `ax`, by default the current axes, and returns its artists."""
 
-from .charts import curves, strips
-from .layout import grid, zoom
-from .panels import binary_map, density, distance, edges, interior, lattice, probability, roi, shape_image
-from .pictures import COLOURS, contour, image, legend, overlay
+from .charts import curves, gains, strips
+from .figures import appearance, gallery, outcome, stages
+from .layout import grid, title, zoom
+from .panels import (
+    binary_map,
+    density,
+    distance,
+    edges,
+    interior,
+    lattice,
+    probability,
+    roi,
+    shape_image,
+    term,
+)
+from .pictures import COLOURS, contour, contours_of, image, label, legend, overlay
+from .solids import stack, surface
 
 __all__ = [
     "COLOURS",
+    "appearance",
     "binary_map",
     "contour",
+    "contours_of",
     "curves",
     "density",
     "distance",
     "edges",
+    "gains",
+    "gallery",
     "grid",
     "image",
     "interior",
+    "label",
     "lattice",
     "legend",
+    "outcome",
     "overlay",
     "probability",
     "roi",
     "shape_image",
+    "stack",
+    "stages",
     "strips",
+    "surface",
+    "term",
+    "title",
     "zoom",
 ]

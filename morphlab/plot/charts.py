@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
+from matplotlib.container import ErrorbarContainer
 from matplotlib.lines import Line2D
 
 from .pictures import COLOURS
@@ -40,6 +41,18 @@ def curves(
         lines += ax.plot(means, color=colour, marker=marker, markersize=3, linewidth=1.1, label=str(label))
     _tidy(ax, "y")
     return lines
+
+
+def gains(table: pd.DataFrame, *, ax: Axes | None = None) -> ErrorbarContainer:
+    """A dot and its interval for each row of `ml.against`."""
+    ax, rows = ax or plt.gca(), range(len(table))
+    ax.axvline(0, color="0.3", linewidth=0.6)
+    spread = np.maximum([table["gain"] - table["low"], table["high"] - table["gain"]], 0)
+    bars = ax.errorbar(table["gain"], rows, xerr=spread, fmt="o", markersize=3, color=COLOURS[1], linewidth=1)
+    ax.set_yticks(rows, list(map(str, table.index)), parse_math=False)
+    ax.set_ylim(len(table) - 0.5, -0.5)
+    _tidy(ax, "x")
+    return bars
 
 
 def _tidy(ax: Axes, axis: str) -> None:

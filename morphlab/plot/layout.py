@@ -14,15 +14,23 @@ FONT = 8
 
 
 def grid(
-    rows: int | Sequence[str], columns: int | Sequence[str], *, width: float = PAGE_WIDTH, aspect: float = 1.0
+    rows: int | Sequence[str],
+    columns: int | Sequence[str],
+    *,
+    width: float = PAGE_WIDTH,
+    aspect: float = 1.0,
+    **options: Any,
 ) -> tuple[Figure, np.ndarray]:
-    """A figure and its 2D array of axes, from counts or labels. `aspect` is a panel's height over width."""
+    """A figure and its 2D array of axes, from counts or labels.
+
+    `aspect` is a panel's height over its width. `options` go to ``plt.subplots``.
+    """
     down, across = ([""] * side if isinstance(side, int) else list(side) for side in (rows, columns))
     labels = 0.15 * (1 + max(label.count("\n") for label in down)) * any(down)
     titles = 0.15 * (1 + max(label.count("\n") for label in across)) * any(across)
     height = (width - labels) / len(across) * aspect * len(down) + titles
     figure, axes = plt.subplots(
-        len(down), len(across), figsize=(width, height), squeeze=False, layout="constrained"
+        len(down), len(across), figsize=(width, height), squeeze=False, layout="constrained", **options
     )
     figure.set_layout_engine("constrained", w_pad=0.02, h_pad=0.02, wspace=0, hspace=0)
     for ax in axes.flat:
@@ -30,10 +38,16 @@ def grid(
         for text in (ax.xaxis.label, ax.yaxis.label):
             text.set_size(FONT)
     for ax, label in zip(axes[0], across, strict=True):
-        ax.set_title(label, size=FONT, pad=3)
+        title(ax, label)
     for ax, label in zip(axes[:, 0], down, strict=True):
         ax.set_ylabel(label)
     return figure, axes
+
+
+def title(axes: Any, *labels: str) -> None:
+    """Put a label over each of `axes`, in the size that `grid` uses."""
+    for ax, label in zip(np.ravel(axes), labels, strict=True):
+        ax.set_title(label, size=FONT, pad=3)
 
 
 def zoom(axes: Any, around: Any, *, margin: float = 0.5) -> None:

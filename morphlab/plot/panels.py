@@ -8,12 +8,14 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
+from matplotlib.quiver import Quiver
+from skimage.measure import block_reduce
 
 from ..errors import InputError
 from ..evolution import Step
 from ..shapes.distance import distance_map
 from ..shapes.raster import fill
-from ..shapes.region import Region, whole
+from ..shapes.region import Region, corner_of, whole, widened
 from .pictures import COLOURS, image, show
 
 EDGE_COLOUR = (1.0, 0.85, 0.0)
@@ -40,16 +42,19 @@ def density(step: Step, *, ax: Axes | None = None) -> Line2D:
 
 
 def probability(step: Step, *, ax: Axes | None = None) -> AxesImage:
-    """The probability map. Cells that the model did not predict for are blank."""
+    """The probability map. Cells that the model did not predict for are slate blue."""
     field = _panel(step, "roi").probability
     values = np.full(step.frame.shape, np.nan, np.float32)
     values[field.window] = field.values
-    return _cells(step, values, ax, vmin=0)
+    return _cells(step, values, ax, vmin=0, cmap=plt.get_cmap("gray").with_extremes(bad="#2B3548"))
 
 
 def binary_map(step: Step, *, ax: Axes | None = None) -> AxesImage:
     """The pixels that the prediction classed as object: P_B of the AVM paper."""
-    return _cells(step, _spread(step, _panel(step, "roi").region), ax, vmin=0, vmax=1)
+    found = _panel(step, "roi")
+    return _cells(
+        step, _spread(step, found.region if found.classed is None else found.classed), ax, vmin=0, vmax=1
+    )
 
 
 def roi(step: Step, *, ax: Axes | None = None) -> AxesImage:
@@ -82,6 +87,29 @@ def edges(step: Step, *, over: bool = False, ax: Axes | None = None) -> AxesImag
 def shape_image(step: Step, *, limit: float = 12, ax: Axes | None = None) -> AxesImage:
     """The distance to the nearest edge, white from `limit` pixels on."""
     return _cells(step, _panel(step, "shape image"), ax, vmin=0, vmax=limit)
+
+
+def term(step: Step, name: str, *, arrows: int = 16, ax: Axes | None = None) -> Quiver:
+    """One of MetaMorphs' energy terms: its cost as an image, and its force in `arrows` blocks a side."""
+    ax, terms = ax or plt.gca(), _panel(step, "terms")
+    if name not in terms:
+        raise InputError(f"there is no term {name!r}; choose from {', '.join(terms)}")
+    chosen, everywhere = terms[name], whole(step.frame.shape)
+    corner, cost = corner_of(chosen.window), np.full(step.frame.shape, np.nan, np.float32)
+    cost[widened(chosen.window, 0, cost.shape)] = chosen.cost[
+        tuple(
+            slice(max(-first, 0), side.stop - first) for first, side in zip(corner, everywhere, strict=True)
+        )
+    ]
+    _cells(step, cost, ax, cmap="Blues")
+    block = -(-max(chosen.cost.shape) // arrows)
+    force = block_reduce(chosen.weight * chosen.force, (1, block, block))
+    size = np.hypot(*force)
+    shown = size > 0.02 * size.max()
+    places = step.frame.to_image(np.argwhere(shown) * block + (block - 1) / 2 + corner)
+    down, across = force[:, shown] * step.frame.step[:, None] * 1.3 * block / (size.max() or 1)
+    style = {"angles": "xy", "scale_units": "xy", "scale": 1, "width": 0.008, "color": COLOURS[0]}
+    return ax.quiver(places[:, 1], places[:, 0], across, down, **style)
 
 
 def lattice(points: np.ndarray, *, ax: Axes | None = None) -> LineCollection:

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
+from matplotlib.text import Text
 
 from ..errors import InputError
 from ..evolution import Step
@@ -103,19 +104,16 @@ def overlay(
         if shape is not None:
             contour(shape, role=role, ax=ax)
     if note:
-        box = {"facecolor": "black", "alpha": 0.65, "linewidth": 0, "pad": 1.5}
-        ax.text(
-            0.03,
-            0.03,
-            note,
-            transform=ax.transAxes,
-            va="bottom",
-            size=6.5,
-            color="w",
-            bbox=box,
-            parse_math=False,
-        )
+        label(note, ax=ax)
     return shown
+
+
+def label(text: str, *, ax: Axes | None = None) -> Text:
+    """A few words in a panel's corner."""
+    ax, box = ax or plt.gca(), {"facecolor": "black", "alpha": 0.65, "linewidth": 0, "pad": 1.5}
+    return ax.text(
+        0.03, 0.03, text, transform=ax.transAxes, va="bottom", size=6.5, color="w", bbox=box, parse_math=False
+    )
 
 
 def legend(figure: Figure, roles: Sequence[str] = ("seed", "model", "truth")) -> Legend:

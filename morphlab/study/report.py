@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 from IPython.display import HTML, Image, display
 from matplotlib.figure import Figure
@@ -26,6 +27,8 @@ from .record import Record, make_run_folder, table_html, verdict, write_json, wr
 
 LIBRARIES = ("numpy", "scipy", "numba", "scikit-image", "xarray", "pandas", "matplotlib", "papermill")
 DPI = 200
+SETTLED_DICE = 0.8
+SETTLED, UNSETTLED, DRIFT = 0.03, 0.15, 0.01  # tolerances of Dice
 Input = TypeVar("Input", Case, Phantom)
 
 
@@ -73,15 +76,22 @@ class Report:
     def figure(self, figure: Figure, name: str, caption: str) -> None:
         """Show a figure, stamped with its data, and save it as PNG and PDF."""
         plt.close(figure)
-        figure.text(1, -0.004, self._stamp(), ha="right", va="top", size=6, color="0.4", parse_math=False)
+        figure.draw_without_rendering()
+        figure.set_layout_engine("none")  # laid out once, for both files
+        box = figure.get_tightbbox()
+        style: dict[str, Any] = {"ha": "right", "va": "top", "size": 6, "color": "0.4", "parse_math": False}
+        figure.text(
+            box.x1 / figure.get_figwidth(), (box.y0 - 0.03) / figure.get_figheight(), self._stamp(), **style
+        )
+        box = figure.get_tightbbox().padded(0.04)
         png = io.BytesIO()
-        figure.savefig(png, format="png", dpi=DPI, bbox_inches="tight", pad_inches=0.04)
+        figure.savefig(png, format="png", dpi=DPI, bbox_inches=box)
         if path := self.path(f"{name}.png"):
             with atomic(path) as temporary:
                 temporary.write_bytes(png.getvalue())
         if path := self.path(f"{name}.pdf"):
             with atomic(path) as temporary, plt.rc_context({"pdf.fonttype": 42}):  # journals refuse Type 3
-                figure.savefig(temporary, dpi=DPI, bbox_inches="tight", metadata={"CreationDate": None})
+                figure.savefig(temporary, dpi=DPI, bbox_inches=box, metadata={"CreationDate": None})
         self.record.figures[name] = caption
         self._save()
         display(
@@ -114,12 +124,31 @@ class Report:
             finite = math.isfinite(value)
             self.record.metrics[name] = {
                 "value": round(float(value), 6) if finite else None,
-                "tolerance": round(tolerance + relative * abs(float(value)), 6) if finite else 0,
+                "tolerance": round(float(tolerance + relative * abs(value)), 6) if finite else 0,
             }
         if path := self.path("metrics.json"):
             kept = {name: metric["value"] for name, metric in self.record.metrics.items()}
             write_json({"data": self.data, "metrics": kept}, path)
         self._save()
+
+    def runs(self, scores: pd.DataFrame) -> None:
+        """Record the Dice of each row of `ml.evaluate` for `--check`.
+
+        A model that has not come to rest on its object amplifies rounding, and gets more room.
+        """
+        dice = scores.reset_index().set_index(["case", "method"])["dice"]
+        settled = ((scores["status"] == "converged") & (scores["dice"] >= SETTLED_DICE)).to_numpy()
+        self.metrics(dice[settled], tolerance=SETTLED)
+        self.metrics(dice[~settled], tolerance=UNSETTLED)
+
+    def averages(self, scores: pd.DataFrame, by: str | list[str] = "method") -> None:
+        """Record the mean and median Dice for `--check`. Each has room for any one case to flip."""
+        for key, rows in scores.groupby([by] if isinstance(by, str) else by, sort=False)["dice"]:
+            dice = np.sort(rows)
+            flipped = np.median([[0, *dice[:-1]], [*dice[1:], 1]], axis=1)
+            self.metrics({(*key, "mean"): dice.mean()}, tolerance=DRIFT + 1 / len(dice))
+            middle = np.median(dice)
+            self.metrics({(*key, "median"): middle}, tolerance=DRIFT + np.abs(flipped - middle).max())
 
     def claim(self, claim: str, holds: Any, evidence: str) -> None:
         """Show and record whether this run bears a claim out."""
