@@ -35,3 +35,8 @@ def test_links_lead_to_files(name):
     prose = re.sub(r"(?s)```.*?```|`.*?`", "", text_of(name))
     targets = re.findall(r"\]\((?!\w+:|#)([^)#\s]+)", prose)
     assert [target for target in targets if not (PAGES[name].parent / target).exists()] == []
+
+
+def test_ci_runs_the_readmes_test_command():
+    (command,) = re.findall(r"(?m)^(.*/pytest.*) \|\| exit$", (ROOT / ".ci/run").read_text())
+    assert command in text_of("README.md")
