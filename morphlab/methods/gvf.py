@@ -50,6 +50,7 @@ class GVF(Spline):
             edge_smoothing=5.0,
             edge_contrast=0.0,
             weak_flow=0.0,
+            tolerance=0.03,
         )
         return published.replace(changes)
 

@@ -14,7 +14,9 @@ from ..shapes.contour import normals, respace
 from ..shapes.prompt import Prompt
 from ..shapes.raster import fill, outline, sample
 from ..shapes.region import Region
-from .curve import advance
+from .curve import advance, smooth
+
+RESAMPLE_EVERY = 5  # steps; no point moves more than about a cell in one
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,18 +97,24 @@ class _Contours:
         self._force = settings.force(view.grey)
         seed = view.frame.region_from_image(prompt.seed)
         self._contours = [respace(contour, float(settings.point_spacing)) for contour in outline(seed)]
+        step = float(settings.step)
+        self._gains = step * settings.image_weight, step * settings.balloon
+        self._stiffness = step * settings.tension, step * settings.rigidity
+        self._steps = 0
 
     def step(self, rivals: Region | None) -> None:
-        s, moved = self.settings, []
-        step = float(s.step)
+        self._steps += 1
+        moved = []
         for contour in self._contours:
-            move = _external(contour, self._force, step * s.image_weight, step * s.balloon)
+            move = _external(contour, self._force, *self._gains)
             if rivals is not None:
                 trespassing = rivals.holds(contour + move)
                 move[trespassing] = -0.25 * normals(contour)[trespassing]
-            contour = advance(
-                contour, move, step * s.tension, step * s.rigidity, float(s.point_spacing), *self.view.shape
-            )
+            if self._steps % RESAMPLE_EVERY:
+                contour = smooth(contour + move, *self._stiffness)
+            else:
+                spacing = float(self.settings.point_spacing)
+                contour = advance(contour, move, *self._stiffness, spacing, *self.view.shape)
             if len(contour):
                 moved.append(contour)
         self._contours = moved
