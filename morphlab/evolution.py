@@ -25,10 +25,11 @@ class Status(StrEnum):
     DRAWN = "drawn"
     CONVERGED = "converged"
     ITERATION_LIMIT = "iteration limit"
-    INTERRUPTED = "interrupted"
+    INTERPOLATED = "interpolated"
     LOST = "lost"
     LEAKED = "leaked"
     COLLAPSED = "collapsed"
+    INTERRUPTED = "interrupted"
 
 
 def worst(statuses: Sequence[Status]) -> Status:
@@ -180,11 +181,11 @@ class Run:
         if contours and self.prompt.corrected:
             contours, region = obey(contours, self.prompt, self.scene.shape)
         status = self.status or Status.INTERRUPTED
+        ranking, confidence = self.model.ranking, None
         if region.size < min(4, self.prompt.seed.size):
             status = Status.COLLAPSED
-        elif _floods(region, self.scene.shape):
+        elif _floods(region, self.scene.shape) or (ranking is not None and ranking.unbounded):
             status = Status.LEAKED
-        ranking, confidence = self.model.ranking, None
         if ranking is not None:
             confidence = 0.0 if status in (Status.COLLAPSED, Status.LEAKED) else ranking.confidence(region)
         return Outcome(region, status, self.iterations, contours, confidence, ranking)

@@ -1,25 +1,29 @@
-"""`segment`: check what the user passed, then run the models."""
+"""`segment`: check what the user passed, run the models in the seeded planes, and spread them."""
 
-from collections.abc import Mapping, Sequence
-from itertools import pairwise
-from typing import Any
-
-import numpy as np
-import xarray as xr
+import warnings
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from math import prod
+from numbers import Real
+from typing import Any, Literal, get_args
 
 from .errors import InputError
-from .evolution import Method, Outcome, converge
+from .evolution import Method, Outcome, Status, converge
 from .image import as_image
 from .methods import method_of
 from .result import Result
-from .sequences.propagate import propagate
+from .sequences import solid
+from .sequences.progress import Progress
 from .sequences.stack import Stack
+from .sequences.sweep import Planes, Sweep, middle
 from .shapes.prompt import Prompt
-from .shapes.region import Region, widened
-from .shapes.seeds import Index, Point, index_of, place, positions
+from .shapes.request import DEFAULT_NAME as DEFAULT_NAME
+from .shapes.request import Marks, Prompts, marks_of, read_request
+from .shapes.seeds import Index
 
-DEFAULT_NAME = "object"
-Marks = dict[Index, dict[str, np.ndarray]]  # for each plane, its "through", "include" and "exclude" points
+Mode = Literal["auto", "plane", "slices", "3d"]
+Extent = tuple[int, int] | None
 
 
 def segment(
@@ -32,35 +36,65 @@ def segment(
     exclude: Any = None,
     candidate: int = 0,
     extent: Sequence[int] | None = None,
+    mode: Mode = "auto",
     history: bool = False,
+    progress: bool = True,
     **settings: Any,
 ) -> Result:
-    """Find the object under a seed."""
+    """Find the object under a seed, in a slice, a volume or a cine.
+
+    Parameters
+    ----------
+    image
+        From `read` or `as_image`, or a plain array.
+    seed
+        A `Point`, `Disc`, `Polygon` or `Mask`; a list of them for one object; or a dict that names objects.
+    method, **settings
+        A name or a settings object, and changes to its settings.
+    through, include, exclude
+        Corrections: points that the boundary passes, and points or strokes (lists of points) inside and
+        outside the object. With several objects, a dict of them by name.
+    candidate
+        Start from the k-th of `Result.alternatives`. 0 is the best boundary.
+    extent
+        The object's first and last slice, inclusive; frames, if the image has no z. In frames without a
+        seed, the object may end sooner.
+    mode
+        "slices" carries a 2D model from slice to slice, "3d" deforms one solid model, and "plane" stays in
+        the seeded planes. "auto" picks one of the first two from the spacing; `Result.mode` says which.
+    history
+        Keep each step of the seeded models, for `Result.history`.
+    progress
+        Show a bar if the work takes over a second. An interrupt returns the planes that are done.
+
+    Raises
+    ------
+    InputError
+        For bad input. A model that fails to converge is not an error: see `Result.status`.
+    """
     image, method = as_image(image), method_of(method, **settings)
     stack = Stack(image)
-    prompts = prompts_of(
-        image, stack, seed, candidate=candidate, through=through, include=include, exclude=exclude
+    prompts, marks = read_request(
+        image, stack.values, seed, candidate=candidate, through=through, include=include, exclude=exclude
     )
+    mode, span = _mode(mode, stack, method), _extent(extent, stack, prompts, marks)
     parts = _seeded(stack, prompts, method, history)
-    if stack.leading:
-        for planes in parts.values():
-            for along in stack.leading:
-                for start, outcome in list(planes.items()):
-                    span = (extent[0], extent[1]) if extent and along == stack.leading[-1] else None
-                    planes.update(
-                        propagate(stack, method, start, outcome, along=along, extent=span, kept=dict(planes))
-                    )
-    return Result(image, method, parts, "slices" if stack.leading else "plane")
+    if mode == "plane":
+        return Result(image, method, parts, mode)
+    seeded = {name: dict(planes) for name, planes in parts.items()}
+    try:
+        with closing(Progress(len(parts) * prod(stack.values.shape[:-3]), shown=progress)) as bar:
+            sweeps = {name: Sweep(stack, method, parts[name], marks[name], bar.tick) for name in parts}
+            _spread(sweeps, seeded, mode, span, history)
+    except KeyboardInterrupt:
+        warnings.warn("interrupted: the result holds only the planes that were done", stacklevel=2)
+        for name, planes in seeded.items():
+            parts[name] |= {i: replace(parts[name][i], status=Status.INTERRUPTED) for i in planes}
+    return Result(image, method, parts, mode)
 
 
-def segment_plane(
-    image: Any, seed: Any, method: str | Method = "avm", *, history: bool = False, **marks: Any
-) -> Result:
-    """Like `segment`, with its corrections and `candidate`, but only in the planes that hold a seed."""
-    image, method = as_image(image), method_of(method)
-    stack = Stack(image)
-    parts = _seeded(stack, prompts_of(image, stack, seed, **marks), method, history)
-    return Result(image, method, parts, "slices" if stack.leading else "plane")
+def segment_plane(image: Any, seed: Any, method: str | Method = "avm", **options: Any) -> Result:
+    return segment(image, seed, method, mode="plane", **options)
 
 
 def correct_plane(
@@ -70,16 +104,18 @@ def correct_plane(
 
     The corrections are `through`, `include` and `exclude`, as for `segment`. Only those in `index` count.
     """
-    marks = _marks(stack, corrections).get(index)
-    if not marks or not outcome.region.size:
+    return _corrected(stack, method, index, outcome, marks_of(stack.sizes, corrections))
+
+
+def _corrected(stack: Stack, method: Method, index: Index, outcome: Outcome, marks: Marks) -> Outcome:
+    if index not in marks or not outcome.region.size:
         return outcome
-    return converge(stack.plane(index), {"": [Prompt(outcome.region, found=True, **marks)]}, method)[""]
+    prompt = Prompt(outcome.region, sized=False, found=True, **marks[index])  # type: ignore[arg-type]
+    return converge(stack.plane(index), {"": [prompt]}, method)[""]
 
 
-def _seeded(
-    stack: Stack, prompts: dict[str, dict[Index, list[Prompt]]], method: Method, history: bool
-) -> dict[str, dict[Index, Outcome]]:
-    parts: dict[str, dict[Index, Outcome]] = {name: {} for name in prompts}
+def _seeded(stack: Stack, prompts: Prompts, method: Method, history: bool) -> dict[str, Planes]:
+    parts: dict[str, Planes] = {name: {} for name in prompts}
     for index in sorted({index for planes in prompts.values() for index in planes}):
         here = {name: planes[index] for name, planes in prompts.items() if index in planes}
         for name, outcome in converge(stack.plane(index), here, method, history=history).items():
@@ -87,49 +123,86 @@ def _seeded(
     return parts
 
 
-def prompts_of(
-    image: xr.DataArray, stack: Stack, seed: Any, *, candidate: int = 0, **corrections: Any
-) -> dict[str, dict[Index, list[Prompt]]]:
-    objects = seed if isinstance(seed, Mapping) else {DEFAULT_NAME: seed}
-    prompts: dict[str, dict[Index, list[Prompt]]] = {}
-    for name, seeds in objects.items():
-        marks = _marks(
-            stack, {k: v.get(name) if isinstance(v, Mapping) else v for k, v in corrections.items()}
-        )
-        planes = prompts[name] = {}
-        for one in seeds if isinstance(seeds, list) else [seeds]:
-            for index, region in place(one, image).items():
-                _check_under(stack.values[index], region)
-                prompt = Prompt(
-                    region, sized=not isinstance(one, Point), candidate=candidate, **marks.get(index, {})
-                )
-                planes.setdefault(index, []).append(prompt)
-    return prompts
+def _spread(
+    sweeps: dict[str, Sweep], seeded: dict[str, Planes], mode: Mode, extent: Extent, history: bool
+) -> None:
+    """Fill the seeded volumes; then track each object along t, and fill the other frames from there."""
+    leading = next(iter(sweeps.values())).stack.leading
+    if leading == ("t",):
+        for name, sweep in sweeps.items():
+            sweep.spread(seeded[name], "t", extent, exact=True)
+        return
+    _fill(sweeps, seeded, mode, extent, exact=True, history=history)
+    if "t" in leading:
+        tracked = {}
+        for name, sweep in sweeps.items():
+            starts = middle(sweep.planes) if len(seeded[name]) == 1 else seeded[name]
+            done = dict(sweep.planes)
+            sweep.spread(starts, "t", None, exact=False)
+            frames = {index[0] for index in done}
+            tracked[name] = {i: o for i, o in sweep.planes.items() if i[0] not in frames}
+            sweep.planes.clear()
+            sweep.planes.update(done | tracked[name])
+        _fill(sweeps, tracked, mode, extent, exact=False, history=False)
 
 
-def _marks(stack: Stack, corrections: Mapping[str, Any]) -> Marks:
-    marks: Marks = {}
-    for kind, given in corrections.items():
-        if given is None or not len(given):
-            continue
-        points = np.vstack(
-            [_stroke(stack, item, kind) for item in ([given] if np.isscalar(given[0]) else given)]
-        )
-        for index in {index_of(point) for point in points}:
-            marks.setdefault(index, {})[kind] = points[(points[:, :-2] == index).all(axis=1), -2:]
-    return marks
+def _fill(
+    sweeps: dict[str, Sweep],
+    starts: dict[str, Planes],
+    mode: Mode,
+    extent: Extent,
+    *,
+    exact: bool,
+    history: bool,
+) -> None:
+    """Each object, from `starts`, through the volumes that they lie in."""
+    if mode == "slices":
+        for name, sweep in sweeps.items():
+            sweep.spread(starts[name], "z", extent, exact=exact)
+        return
+    first = next(iter(sweeps.values()))
+    for frame in sorted({index[:-1] for planes in starts.values() for index in planes}):
+        here = {name: {i: o for i, o in planes.items() if i[:-1] == frame} for name, planes in starts.items()}
+        here = {name: planes for name, planes in here.items() if planes}
+        for name, planes in solid.grow(
+            first.stack, first.method, here, extent=extent, history=history
+        ).items():
+            sweep = sweeps[name]
+            sweep.planes.update(planes)
+            for index in sweep.marks.keys() - here[name].keys():
+                if index[:-1] == frame and (index in planes or sweep.marks[index].keys() - {"exclude"}):
+                    nearest = min(planes, key=lambda other: abs(other[-1] - index[-1]))
+                    sweep.planes[index] = _corrected(
+                        sweep.stack, sweep.method, index, planes[nearest], sweep.marks
+                    )
+            for _ in planes:
+                sweep.tick()
 
 
-def _stroke(stack: Stack, item: Any, kind: str) -> np.ndarray:
-    points = positions([item] if np.isscalar(item[0]) else item, stack.sizes, f"a point of {kind}")
-    lines = (np.linspace(a, b, int(np.abs(b - a).max()) + 1, endpoint=False) for a, b in pairwise(points))
-    return np.vstack([*lines, points[-1:]])
+def _mode(mode: Mode, stack: Stack, method: Method) -> Mode:
+    if mode not in get_args(Mode):
+        raise InputError(f"mode must be one of {', '.join(map(repr, get_args(Mode)))}, not {mode!r}")
+    if mode == "3d" and "z" not in stack.leading:
+        raise InputError("mode '3d' needs an image with a z dimension")
+    if not stack.leading:
+        return "plane"
+    if mode == "auto":
+        return "3d" if solid.suits(stack, method) else "slices"
+    return mode
 
 
-def _check_under(plane: np.ndarray, seed: Region) -> None:
-    if not np.isfinite(plane[seed.window][seed.mask]).all():
-        raise InputError("the image has NaN or infinite values under the seed; fill them, or seed elsewhere")
-    for values in (plane[widened(seed.window, 8, plane.shape[:2])], plane):
-        if (np.isfinite(values) & (values != plane[seed.window][seed.mask][0])).any():
-            return
-    raise InputError("the image is constant in the seed's slice, so it has no boundary to find")
+def _extent(extent: Any, stack: Stack, prompts: Prompts, marks: dict[str, Marks]) -> Extent:
+    if extent is None:
+        return None
+    if not stack.leading:
+        raise InputError("extent gives the first and last slice of a volume, but this image is one slice")
+    dim = stack.leading[-1]
+    ends = list(extent) if hasattr(extent, "__iter__") else []
+    if len(ends) != 2 or not all(isinstance(end, Real) and end in range(stack.sizes[dim]) for end in ends):
+        raise InputError(f"extent must be two of {dim} 0 to {stack.sizes[dim] - 1}, not {extent!r}")
+    first, last = sorted(map(int, ends))
+    for what, objects in (("a seed", prompts), ("a correction", marks)):
+        for index in (index for planes in objects.values() for index in planes):
+            if not first <= index[-1] <= last:
+                raise InputError(f"{what} at {dim} {index[-1]} lies outside the extent, {first} to {last}")
+    return first, last

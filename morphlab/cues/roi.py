@@ -50,6 +50,10 @@ class ROI:
 class Ranking(Protocol):
     """What a prediction that compares whole boundaries knows besides the best one."""
 
+    @property
+    def unbounded(self) -> bool:
+        """Whether nothing in the image holds the boundary, so that the model has leaked."""
+
     def confidence(self, found: Region) -> float:
         """The chance that `found`, in the image's pixels, overlaps the object with a Dice of 0.7 or more."""
 

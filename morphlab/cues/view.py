@@ -7,6 +7,7 @@ methods view the whole image; the defaults view a window at the object's own sca
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 
 import numpy as np
 
@@ -83,9 +84,10 @@ class Scene:
         self.values = values
         self.shape = values.shape[:-1]
         # In units of the side of a square or cube with a pixel's area or volume.
-        self.spacing = np.asarray(spacing, float) / np.prod(spacing) ** (1 / len(spacing))
+        self.spacing = np.asarray(spacing, float) / prod(spacing) ** (1 / len(spacing))
+        self.corners = np.array([(0,) * len(self.shape), self.shape]) - 0.5
 
-    def read(self, frame: Frame, reference: float = 0.0, unit: float = 1.0) -> np.ndarray:
+    def read(self, frame: Frame, reference: float | np.ndarray = 0.0, unit: float = 1.0) -> np.ndarray:
         """The image on `frame` as (value - reference) / unit. Missing values read as the lowest nearby."""
         crop, start, strides = [], [], np.maximum(frame.step // 1.5, 1).astype(int).tolist()
         for origin, step, count, stride, n in zip(
@@ -98,14 +100,25 @@ class Scene:
             start.append((origin - first) / stride)
         raw = self.values[tuple(crop)]
         if raw.dtype.itemsize > 4 or (raw.dtype.kind in "iu" and raw.dtype.itemsize > 2):
-            raw, reference, unit = (raw - reference) / unit, 0.0, 1.0  # before float32 rounds it
+            raw, reference, unit = (
+                (raw - np.asarray(reference, float)) / unit,
+                0.0,
+                1.0,
+            )  # before float32 rounds it
         values = raw.astype(np.float32, order="C")
         if raw.dtype.kind == "f" and not (known := np.isfinite(values)).all():
-            values[~known] = values[known].min() if known.any() else reference
+            values[~known] = values[known].min() if known.any() else np.mean(reference)
+        values -= np.float32(reference)
         out = resample(values, start, frame.step / strides, frame.shape)
-        out -= np.float32(reference)
-        out /= np.float32(unit)
+        if unit != 1:
+            out /= np.float32(unit)
         return out
+
+    def colour(self, points: np.ndarray) -> np.ndarray:
+        """The median of each channel over the pixels at `points`, leaving out missing values."""
+        found = self.values[tuple(points.astype(int).T)].astype(float)
+        found = np.sort(found[np.isfinite(found).all(axis=1)], axis=0)
+        return found[len(found) // 2] if len(found) else np.zeros(found.shape[1])
 
     @cached_property
     def whole(self) -> View:
@@ -130,12 +143,12 @@ def resample(
     step: Sequence[float] | np.ndarray,
     shape: Sequence[int],
 ) -> np.ndarray:
-    """`values` at `start` + i * `step` along its first axes: linear, and averaged where the step exceeds 1."""
+    """`values` at `start` + i * `step` along its first axes: linear, and averaged for steps over 1."""
     out = np.ascontiguousarray(values, np.float32)
     for axis, (first, stride, count) in enumerate(zip(start, step, shape, strict=True)):
         before, after = out.shape[:axis], out.shape[axis + 1 :]
         if (first, stride, count) != (0, 1, out.shape[axis]):
-            lines = out.reshape(int(np.prod(before)), out.shape[axis], -1)
+            lines = out.reshape(prod(before), out.shape[axis], -1)
             out = _resample_lines(lines, float(first), float(stride), count).reshape(*before, count, *after)
     return out
 

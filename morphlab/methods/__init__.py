@@ -14,6 +14,7 @@ from .snake import Snake
 METHODS: dict[str, Callable[[], Method]] = {
     "avm": AVM,
     "avm-paper": AVM.paper,
+    "avm-blood-pool": AVM.blood_pool,
     "metamorphs": MetaMorphs,
     "metamorphs-paper": MetaMorphs.paper,
     "gvf": GVF,

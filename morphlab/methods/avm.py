@@ -1,11 +1,12 @@
 """The Active Volume Model: Shen, Zhu, Huang, Huang, Metaxas and Axel, MICCAI 2008."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 import numpy as np
 
 from ..cues.bayes import Bayes
+from ..cues.candidates import Candidates
 from ..cues.edges import edge_distance, edge_map, edge_strength, gradient
 from ..cues.roi import ROI, Guide, Prediction
 from ..cues.view import Scene
@@ -59,9 +60,11 @@ class AVM(Method):
     max_move: float = 2.0
     gradient_term: Literal["magnitude", "distance", "both", "none"] = "magnitude"
     edge_smoothing: float = 1.0
-    roi: Prediction = Bayes()
-    hole_fraction: float = 0.1
-    hole_patience: int = 3
+    roi: Prediction = field(default_factory=Candidates)
+    hole_fraction: float = 0.25
+    hole_patience: int = 1
+    tolerance: float = 0.08
+    patience: int = 2
 
     positive = ("patience", "step", "max_move", "hole_patience")
     solid = True
@@ -79,11 +82,18 @@ class AVM(Method):
             rigidity=0.2,
             region_weight=PUBLISHED_WEIGHT,
             roi=Bayes(),
+            hole_fraction=0.1,
+            hole_patience=3,
             max_iterations=200,
             tolerance=0.05,
             patience=4,
         )
         return published.replace(changes)
+
+    @classmethod
+    def blood_pool(cls, **changes: Any) -> Self:
+        """The defaults, but leaving out papillary muscles and whatever else looks like the background."""
+        return cls(roi=Candidates(inclusions=False), hole_fraction=0.005).replace(changes)
 
     @property
     def gain(self) -> float:

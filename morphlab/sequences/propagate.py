@@ -1,13 +1,21 @@
 """Carry an object from plane to plane (AVM section 2.2), along z or along t."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from math import log
 
-from ..evolution import Method, Outcome, Status, converge
-from ..shapes.distance import distance_map
-from ..shapes.prompt import Prompt
-from ..shapes.region import Region
+from ..cues.view import Scene
+from ..evolution import Method, Outcome, Status
+from ..shapes.contour import area
+from ..shapes.distance import signed_distance
+from ..shapes.region import Region, corner_of, union, widened
+from ..shapes.request import Marks
 from ..shapes.seeds import Index
+from .carry import carry, registered
 from .stack import Stack
+from .threads import interleaved
+
+Found = tuple[Index, Outcome]
+OUTLIER = 0.1  # a plane is bad if the one after it correlates this much better with the one before it
 
 
 def propagate(
@@ -19,30 +27,94 @@ def propagate(
     along: str = "z",
     extent: tuple[int, int] | None = None,
     kept: Mapping[Index, Outcome] | None = None,
-) -> Iterator[tuple[Index, Outcome]]:
+) -> Generator[Found, None, None]:
     """Yield the object in the planes on both sides of `start`, where it is `outcome`, as they are found.
 
     It stops where the object ends or, if `extent` is given, at those planes, inclusive. Planes in `kept`
     are not redone or yielded; the object is carried on from them. The outcomes repeat exactly, but their
     order may not. Closing the iterator stops the work.
     """
+    return interleaved(
+        [
+            walk(stack, method, start, outcome, route, along=along, sure=len(route) * bool(extent), kept=kept)
+            for route in routes(stack, start, along, extent)
+        ]
+    )
+
+
+def routes(stack: Stack, start: Index, along: str, extent: tuple[int, int] | None) -> list[list[Index]]:
+    """The planes after `start`, and those before it, each in the order that they are reached."""
     axis = stack.leading.index(along)
     first, last = extent or (0, stack.sizes[along] - 1)
-    for places in (range(start[axis] + 1, last + 1), range(start[axis] - 1, first - 1, -1)):
-        previous = outcome
-        for place in places:
-            index = (*start[:axis], place, *start[axis + 1 :])
-            if kept and index in kept:
-                previous = kept[index]
-                continue
-            if not previous.region.size:
-                break
-            depth = distance_map(previous.region)
-            seed = Region.of(depth.values >= 0.4 * depth.values.max(), depth.corner)
-            found = converge(stack.plane(index), {"": [Prompt(seed)]}, method)[""]
-            if extent is None and (
-                found.status is Status.COLLAPSED or found.region.dice(previous.region) < 0.6
-            ):
-                break
-            previous = found
+    sides = range(start[axis] + 1, last + 1), range(start[axis] - 1, first - 1, -1)
+    return [[(*start[:axis], place, *start[axis + 1 :]) for place in side] for side in sides if side]
+
+
+def walk(
+    stack: Stack,
+    method: Method,
+    start: Index,
+    outcome: Outcome,
+    route: Sequence[Index],
+    *,
+    along: str,
+    sure: int = 0,
+    kept: Mapping[Index, Outcome] | None = None,
+    marks: Marks | None = None,
+) -> Iterator[Found]:
+    """Carry `outcome` along `route`, in whose first `sure` planes the object is known to lie.
+
+    One bad plane is stepped over, and filled in from its neighbours. Along t an object does not end: where
+    it cannot be found it is lost, and is looked for again in the next frame.
+    """
+    kept, marks = kept or {}, marks or {}
+    shown = [k + 1 for k, index in enumerate(route) if marks.get(index, {}).keys() - {"exclude"}]
+    sure = max([sure, *shown])
+    source, trend, skipped = stack.plane(start), 0.0, None
+    for k, index in enumerate(route):
+        target = stack.plane(index)
+        if index in kept:
+            found = kept[index]
+        elif not outcome.region.size:
+            return
+        else:
+            found, good = carry(method, source, outcome, target, trend=trend, marks=marks.get(index))
+            if not good:
+                if (
+                    skipped is None
+                    and k + 1 < len(route)
+                    and _is_bad(stack, source, outcome, route[k : k + 2])
+                ):
+                    skipped = index, found
+                    continue
+                if along == "t":
+                    yield from (
+                        (i, Outcome(Region.empty(), Status.LOST)) for i in (*(skipped or ())[:1], index)
+                    )
+                    skipped = None
+                    continue
+                if k >= sure:
+                    yield from [skipped] if skipped and k == sure else []
+                    return
+        if skipped:
+            yield skipped[0], between(outcome, found)
+        if index not in kept:
             yield index, found
+        skipped = None
+        if found.region.size or index in kept:
+            trend = log((found.region.size + 1) / (outcome.region.size + 1))
+            source, outcome = target, found
+
+
+def between(before: Outcome, after: Outcome) -> Outcome:
+    """The shape midway between two, by their distance maps."""
+    window = widened(union([before.region, after.region]).window, 1)
+    level = signed_distance(before.region.within(window)) + signed_distance(after.region.within(window))
+    confidence = None if before.confidence is None else 0.0
+    return Outcome(Region.of(level > 0, corner_of(window)), Status.INTERPOLATED, confidence=confidence)
+
+
+def _is_bad(stack: Stack, source: Scene, outcome: Outcome, planes: Sequence[Index]) -> bool:
+    contour = max(outcome.contours, key=area)
+    near, far = (registered(source, contour, stack.plane(index))[1] for index in planes)
+    return far > max(near + OUTLIER, 0.5)

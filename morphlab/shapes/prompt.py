@@ -15,6 +15,26 @@ def _no_points() -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
+class Previous:
+    """The object in the plane before, moved by as much as the image has shifted since.
+
+    Attributes
+    ----------
+    colour
+        Its median value in each channel.
+    trend
+        The logarithm of its area over that in the plane before it.
+    match
+        The correlation of the two planes round it.
+    """
+
+    contour: np.ndarray
+    colour: np.ndarray
+    trend: float
+    match: float
+
+
+@dataclass(frozen=True, eq=False)
 class Prompt:
     """A seed and its corrections, in the image's own pixels.
 
@@ -37,6 +57,7 @@ class Prompt:
     sized: bool = True
     candidate: int = 0
     found: bool = False
+    previous: Previous | None = None
 
     @property
     def corrected(self) -> bool:

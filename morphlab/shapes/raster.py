@@ -74,9 +74,12 @@ def _mark_crossings(contour: np.ndarray, top: int, left: int, crossings: np.ndar
     for i in range(len(contour)):
         y0, y1 = contour[i - 1, 0] - top, contour[i, 0] - top
         x0, x1 = contour[i - 1, 1] - left, contour[i, 1] - left
-        for row in range(max(int(np.ceil(min(y0, y1))), 0), min(int(np.ceil(max(y0, y1))), rows)):
+        winding = 1 if y1 > y0 else -1
+        if y1 < y0:  # so that a side rounds alike in both directions
+            y0, y1, x0, x1 = y1, y0, x1, x0
+        for row in range(max(int(np.ceil(y0)), 0), min(int(np.ceil(y1)), rows)):
             column = int(np.ceil(x0 + (row - y0) / (y1 - y0) * (x1 - x0)))
-            crossings[row, min(max(column, 0), columns - 1)] += 1 if y1 > y0 else -1
+            crossings[row, min(max(column, 0), columns - 1)] += winding
 
 
 @kernel

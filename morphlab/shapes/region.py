@@ -74,18 +74,16 @@ class Region:
         """The index of each cell, one to a row."""
         return np.argwhere(self.mask) + self.corner
 
+    def spread(self, count: int) -> np.ndarray:
+        """`count` of `points`, evenly spread over them, as floats."""
+        cells = np.flatnonzero(self.mask)[np.arange(1, 2 * count, 2) * self.size // (2 * count)]
+        return np.add(
+            np.array(np.unravel_index(cells, self.mask.shape)).T, self.corner, dtype=float, order="C"
+        )
+
     def within(self, window: Window) -> np.ndarray:
         """The region as a new mask that covers `window`."""
-        out = np.zeros(shape_of(window), bool)
-        source, target = [], []
-        for ours, theirs in zip(self.window, window, strict=True):
-            start, stop = max(ours.start, theirs.start), min(ours.stop, theirs.stop)
-            if start >= stop:
-                return out
-            source.append(slice(start - ours.start, stop - ours.start))
-            target.append(slice(start - theirs.start, stop - theirs.start))
-        out[tuple(target)] = self.mask[tuple(source)]
-        return out
+        return _pasted(self.mask, self.window, np.zeros(shape_of(window), bool), window)
 
     def holds(self, points: np.ndarray) -> np.ndarray:
         """Whether the cell nearest each point is in the region."""
@@ -130,3 +128,19 @@ class Field:
 
     def positive(self) -> Region:
         return Region.of(self.values > 0, self.corner)
+
+    def within(self, shape: Sequence[int], beyond: float = 0.0) -> np.ndarray:
+        """The map as a new array of `shape`, which holds `beyond` outside its window."""
+        return _pasted(self.values, self.window, np.full(shape, beyond, np.float32), whole(shape))
+
+
+def _pasted(values: np.ndarray, window: Window, out: np.ndarray, out_window: Window) -> np.ndarray:
+    source, target = [], []
+    for ours, theirs in zip(window, out_window, strict=True):
+        start, stop = max(ours.start, theirs.start), min(ours.stop, theirs.stop)
+        if start >= stop:
+            return out
+        source.append(slice(start - ours.start, stop - ours.start))
+        target.append(slice(start - theirs.start, stop - theirs.start))
+    out[tuple(target)] = values[tuple(source)]
+    return out

@@ -1,0 +1,168 @@
+"""The default ROI prediction, which is our addition to the papers. docs/defaults.md explains it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...shapes.components import fill_holes, piece_under
+from ...shapes.contour import area, resample
+from ...shapes.distance import distance_map, redistance
+from ...shapes.prompt import Prompt
+from ...shapes.raster import outline
+from ...shapes.region import Field, Region
+from .. import solid
+from ..density import kernel_density, quantise
+from ..edges import blur
+from ..roi import ROI, Guide, Prediction
+from ..view import LEVELS, Frame, Scene, View
+from . import corrections, snap
+from .ballot import Ballot, chosen
+from .constants import formulas
+from .polygon import POINTS
+from .pool import Pool, elected
+from .search import Search
+from .tile import shade, square_frame, tile_of
+
+MARGIN = 1.35  # the view's width over the object's
+CELLS = (56, 104)  # the view has about a cell for each pixel, within these limits
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidates(Prediction):
+    """Predict the ROI once, by a vote among a few hundred scored boundaries.
+
+    Parameters
+    ----------
+    inclusions
+        Whether dents and islands that look like the background, such as papillary muscles, are part of the
+        object. They are in most published labels.
+    weights
+        Constants to use in place of the shipped ones, as `ml.study.fitting.fit` returns them.
+    """
+
+    inclusions: bool = True
+    weights: tuple[float, ...] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.weights is not None:
+            object.__setattr__(self, "weights", tuple(self.weights))
+            formulas(self.weights)
+
+    def guide(self, scene: Scene, prompt: Prompt) -> Guide:
+        if len(scene.shape) == 3:
+            return solid.guide(scene, prompt)
+        return CandidateGuide(self, scene, prompt)
+
+
+class CandidateGuide:
+    def __init__(self, settings: Candidates, scene: Scene, prompt: Prompt) -> None:
+        self.scene, self.prompt = scene, prompt
+        search = Search(scene, prompt, formulas(settings.weights))
+        pool = first = last = _gathered(search)
+        if not prompt.found:
+            first = last = chosen(scene, pool, prompt.candidate)
+        if (
+            prompt.corrected
+            and first.leaders.shares @ corrections.misfits(first.leaders.contours, prompt) > 0.25
+        ):
+            last = corrections.corrected(search, first)
+
+        frame = self._frame(first, last)
+        values = blur(shade(scene, frame, search.reference), 0.6)
+        grey = _stretched(values)
+        votes = frame.cover(prompt.seed).within(frame.shape) if prompt.found else first.votes(frame)
+        level = redistance(votes - 0.5) if prompt.found else _boundary(votes, grey)
+        if last is not first:
+            votes = last.votes(frame)
+            level = corrections.confined(level, _boundary(votes, grey), frame, prompt)
+        self.view = View(grey[..., None], frame)
+        self._roi = _roi(level, votes, values, grey, settings, prompt)
+        self.start = self._roi.distance
+        discord = float(np.vdot(votes, 1 - votes) / max(self._roi.region.size, 1))
+        self.ranking = Ballot(
+            scene, search.formulas, pool, last.leaders, discord, prompt.previous is not None
+        )
+
+    def _frame(self, first: Pool, last: Pool) -> Frame:
+        middle, size = first.extent(self.scene)
+        if last is not first:
+            other, other_size = last.extent(self.scene)
+            if other_size > size / 2:  # else so little is left of the first boundary that it needs no room
+                apart = np.abs((other - middle) * self.scene.spacing).max()
+                size = max(size + apart, other_size + apart)
+                middle = (middle + other) / 2
+            else:
+                middle, size = other, other_size
+        side = min(max(round(size * MARGIN), CELLS[0]), CELLS[1] * (3 if self.prompt.found else 1))
+        return square_frame(self.scene, middle, size * MARGIN / side, side)
+
+    def predict(self, model: Region, rivals: Region | None = None) -> ROI:
+        roi = self._roi
+        if rivals is None or not roi.region.overlap(rivals):
+            return roi
+        level = np.minimum(roi.distance.values, -distance_map(rivals).within(self.view.shape, -9.0))
+        boundary = Field(
+            redistance(
+                np.where(
+                    piece_under(level > 0, model.within(roi.distance.window)), level, np.minimum(level, -0.1)
+                )
+            ),
+            (0, 0),
+        )
+        return ROI(boundary.positive(), roi.background, roi.probability, roi.density, boundary)
+
+
+def _gathered(search: Search) -> Pool:
+    prompt, scene = search.prompt, search.scene
+    if prompt.found:  # one candidate, the boundary itself, which starts well ahead of any that follow
+        contours = outline(prompt.seed)
+        shapes = np.array([resample(contour, POINTS) for contour in contours if area(contour) > 0])
+        low, high = (
+            np.min([s.min(axis=0) for s in shapes], axis=0),
+            np.max([s.max(axis=0) for s in shapes], axis=0),
+        )
+        frame = square_frame(scene, (low + high) / 2, max(((high - low) * scene.spacing).max(), 3) * 1.5 / 64)
+        tile = tile_of(scene, frame, search.reference, search.points)
+        return search.scored(frame, tile, shapes[:0], frame.from_image(shapes), again=True)
+    if prompt.previous is not None:
+        return search.follow()
+    pool = search.survey()
+    return pool + search.revisit(pool)
+
+
+def _stretched(values: np.ndarray) -> np.ndarray:
+    low, high = values.min(), values.max()
+    return (values - low) * np.float32((LEVELS - 1) / (high - low) if high - low > 1e-35 else 0)
+
+
+def _boundary(votes: np.ndarray, grey: np.ndarray) -> np.ndarray:
+    return snap.snapped(redistance(elected(votes)), grey, snap.REACH, snap.DOUBT, snap.GENEROSITY)
+
+
+def _roi(
+    level: np.ndarray,
+    votes: np.ndarray,
+    values: np.ndarray,
+    grey: np.ndarray,
+    settings: Candidates,
+    prompt: Prompt,
+) -> ROI:
+    if prompt.found:
+        mask = fill_holes(level > 0)
+        background = mask & (level <= 0)
+    else:
+        likeness = snap.likeness(level, values)
+        if not settings.inclusions:
+            level = np.minimum(level, 4 * likeness)
+        mask = fill_holes(piece_under(level > 0, votes >= 0.9 * votes.max()))
+        background = mask & (likeness < 0)
+        level = np.where(mask == (level > 0), level, -level)
+    density = kernel_density(quantise(grey[mask]), 2.0)
+    return ROI(
+        Region.of(mask),
+        Region.of(background),
+        Field(votes, (0, 0)),
+        density,
+        Field(redistance(level), (0, 0)),
+    )

@@ -1,0 +1,106 @@
+"""Where to look for candidates: on tiles of every scale, round the likeliest, or round a known boundary."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ...shapes.contour import area, resample
+from ...shapes.prompt import Prompt
+from ...shapes.raster import trace
+from ...shapes.region import Field
+from ..edges import blur
+from ..view import Frame, Scene
+from .bits import SIDE
+from .constants import Formula
+from .features import NAMES, describe
+from .likeness import CARRIED, compare
+from .paths import paths_along, paths_near, paths_round_middle
+from .polygon import POINTS, clipped, hulls, moments
+from .pool import Pool, elected
+from .thresholds import threshold_candidates
+from .tile import MIDDLE, Tile, square_frame, tile_of
+
+SAMPLES = 24  # points that stand for the seed
+NO_PINS = np.empty((0, 2))
+HOPELESS = 9.0  # a tile whose best score is this far behind ends the survey
+
+
+class Search:
+    def __init__(self, scene: Scene, prompt: Prompt, formulas: Mapping[str, Formula]) -> None:
+        self.scene, self.prompt, self.formulas = scene, prompt, formulas
+        self.points = prompt.seed.spread(SAMPLES)
+        self.radius = (prompt.seed.size / np.pi) ** 0.5
+        self.reference = scene.colour(self.points) if prompt.previous is None else prompt.previous.colour
+
+    def survey(self) -> Pool:
+        """Candidates on tiles centred on the seed, each twice as wide as the last."""
+        centre, step = self.prompt.seed.centre, max(0.5, self.radius / 9)
+        farthest = (np.abs(self.scene.corners - centre) * self.scene.spacing).max()
+        pool = None
+        while True:
+            frame = square_frame(self.scene, centre, step)
+            tile = tile_of(self.scene, frame, self.reference, self.points)
+            reach, smallest = self.radius / step / 2 + 1.5, 30.0 if pool is None else 90.0
+            pieces = threshold_candidates(tile.values, tile.bounds, MIDDLE, MIDDLE, reach, smallest, 0.1)
+            found = self.scored(frame, tile, pieces, paths_round_middle(tile.values, NO_PINS), again=False)
+            pool = found if pool is None else pool + found
+            if MIDDLE * step > 0.8 * farthest:
+                return pool
+            if len(found) and found.scores.max() < pool.scores.max() - HOPELESS:
+                return pool
+            step *= 2
+
+    def revisit(self, pool: Pool, pins: np.ndarray = NO_PINS, extra: np.ndarray | None = None) -> Pool:
+        """More candidates, on a tile that fits the pool's consensus. Paths go through `pins` if they can."""
+        frame = pool.frame(self.scene, SIDE, 1.5)
+        votes = pool.votes(frame)
+        level = Field(elected(votes), (0, 0))
+        inside = frame.to_image(level.positive().spread(SAMPLES))
+        tile = tile_of(self.scene, frame, self.reference, inside)
+        y, x = divmod(float(blur(votes, 4).argmax()), SIDE)
+        pieces = [
+            threshold_candidates(values, tile.bounds, y, x, 8.0, 100.0, 0.05)
+            for values in (tile.values, blur(tile.values, 1.5))
+        ]
+        outline, pins = resample(max(trace(level), key=area), POINTS), frame.from_image(pins)
+        paths = [paths_near(tile.values, pins, outline), paths_along(tile.values, pins, outline)]
+        paths += [] if extra is None else [frame.from_image(extra)]
+        return self.scored(frame, tile, np.concatenate(pieces), np.concatenate(paths), again=True)
+
+    def follow(self) -> Pool:
+        """Candidates round the object's boundary in the plane before."""
+        previous = self.prompt.previous
+        assert previous is not None
+        outline = resample(previous.contour, POINTS)
+        frame = Pool(outline[None], outline[:1], np.zeros(1)).frame(self.scene, SIDE, 1.7)
+        tile = tile_of(self.scene, frame, self.reference, self.points)
+        outline = frame.from_image(outline)
+        y, x = frame.from_image(self.prompt.seed.centre)
+        pieces = threshold_candidates(tile.values, tile.bounds, y, x, 10.0, 30.0, 0.07)
+        middle = np.array(moments(outline)[1:3])
+        smaller = middle + 0.62 * (outline - middle)
+        paths = [outline[None], *(paths_near(tile.values, NO_PINS, start) for start in (outline, smaller))]
+        return self.scored(frame, tile, pieces, np.concatenate(paths), again=True)
+
+    def scored(self, frame: Frame, tile: Tile, pieces: np.ndarray, paths: np.ndarray, *, again: bool) -> Pool:
+        contours, kinds = clipped(pieces, hulls(pieces), paths, tile.bounds)
+        seed, radius = frame.from_image(self.points), self.radius / tile.step
+        features = describe(
+            contours,
+            kinds,
+            tile.values,
+            tile.slope,
+            tile.bounds,
+            tile.step,
+            seed,
+            radius,
+            self.prompt.sized,
+            again,
+        )
+        scores = self.formulas["score"](features, NAMES)
+        if (previous := self.prompt.previous) is not None:
+            before = frame.from_image(resample(previous.contour, POINTS))
+            likeness = compare(contours, before, features, scores, tile.level, previous.trend, previous.match)
+            features = np.hstack([features, likeness])
+            scores = self.formulas["carried score"](features, NAMES + CARRIED)
+        return Pool(frame.to_image(contours), features, scores)

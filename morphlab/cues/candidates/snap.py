@@ -1,0 +1,73 @@
+"""Move a voted boundary to where the pixels put it, as far as they leave no doubt."""
+
+import numpy as np
+
+from ...jit import kernel
+
+WINDOW = 5  # cells either way over which the statistics are taken
+REACH = 3.0  # the farthest that the boundary moves, in cells
+DOUBT = 30.0  # the squared contrast over variance at which pixels get half their say
+GENEROSITY = 0.4  # cells outwards where they get none: people draw round a faint rim
+
+
+@kernel
+def snapped(
+    distance: np.ndarray, values: np.ndarray, reach: float, doubt: float, generosity: float
+) -> np.ndarray:
+    """Shift a signed distance map towards the level midway between the local inner and outer means."""
+    rows, columns = distance.shape
+    sums, line = np.zeros((rows + 1, columns + 1, 6)), np.empty(6)  # summed-area tables
+    for y in range(rows):
+        line[:] = 0
+        for x in range(columns):
+            if abs(distance[y, x]) > 1.5:  # nearer cells may hold some of both sides
+                k, value = 3 * (distance[y, x] < 0), np.float64(values[y, x])
+                line[k] += 1
+                line[k + 1] += value
+                line[k + 2] += value * value
+            for k in range(6):
+                sums[y + 1, x + 1, k] = sums[y, x + 1, k] + line[k]
+    out = distance.copy()
+    for y in range(rows):
+        top, bottom = max(y - WINDOW, 0), min(y + WINDOW + 1, rows)
+        for x in range(columns):
+            if abs(distance[y, x]) > reach + 1:
+                continue
+            left, right = max(x - WINDOW, 0), min(x + WINDOW + 1, columns)
+            for k in range(6):
+                line[k] = (
+                    sums[bottom, right, k] - sums[top, right, k] - sums[bottom, left, k] + sums[top, left, k]
+                )
+            if line[0] < 1 or line[3] < 1:
+                continue
+            inner, outer = line[1] / line[0], line[4] / line[3]
+            variance = max(line[2] / line[0] - inner**2 + line[5] / line[3] - outer**2, 0.0) / 2
+            contrast = inner - outer
+            say = contrast**2 / (contrast**2 + doubt * variance + 1e-9)
+            side = (2 * values[y, x] - inner - outer) * contrast / (contrast**2 + 1e-9)
+            pixels = reach * min(max(side, -1.0), 1.0)
+            out[y, x] = say * pixels + (1 - say) * (distance[y, x] + generosity)
+    return out
+
+
+@kernel
+def likeness(distance: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """1 where a cell looks like the seed, at which `values` are 0, and -1 like the band round the object.
+
+    If the two cannot be told apart, it is 1 throughout.
+    """
+    flat, depth = values.reshape(-1), distance.reshape(-1)
+    count, band = 1e-9, 0.0
+    for i in range(len(flat)):
+        if -4 < depth[i] < -1:
+            count, band = count + 1, band + flat[i]
+    band /= count
+    out = np.ones(values.shape, np.float32)
+    result, inner, between = out.reshape(-1), 0, 0
+    for i in range(len(flat)):
+        result[i] = 1 - 2 * flat[i] / band if band else 1
+        inner += depth[i] > 1.5
+        between += (depth[i] > 1.5) & (abs(result[i]) < 0.4)
+    if between > 0.2 * inner:
+        out[:] = 1
+    return out
