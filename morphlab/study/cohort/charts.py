@@ -29,8 +29,8 @@ def bland_altman(observed: pd.DataFrame, agreement: pd.DataFrame) -> Figure:
         middle, gap = (pairs["value"] + pairs["truth"]) / 2, pairs["value"] - pairs["truth"]
         ax.scatter(middle, gap, s=10, color="#0072B2", alpha=0.75, linewidths=0, zorder=3)
         count = f"{row['patients']} patients" + f", {row['missing']} missing" * bool(row["missing"])
-        reach = f" ({row['lower_limit']:+.1f} to {row['upper_limit']:+.1f})" * bool(row["patients"] > 1)
-        ax.set_title(f"{title}\nbias {row['bias']:+.1f}{reach}\n{count}", size=7.5)
+        reach = f"\nlimits {row['lower_limit']:+.1f} to {row['upper_limit']:+.1f}" * bool(row["patients"] > 1)
+        ax.set_title(f"{title}\n{count}, bias {row['bias']:+.1f}{reach}", size=7.5)
         ax.set_xlabel(f"Mean of mask and truth, {unit}", size=7.5)
         ax.set_ylabel(f"Mask minus truth, {'points' if unit == '%' else unit}", size=7.5)
         ax.tick_params(labelsize=7, length=2)
