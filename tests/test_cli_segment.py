@@ -58,7 +58,7 @@ def test_a_click_in_a_picture():
     assert ml.compare(mask > 0, LEFT[0]).dice > 0.9
     assert "y 64, x 96; spacing unknown" in said
     assert f"{np.count_nonzero(mask)} pixels" in said
-    assert "converged" in said
+    assert "converged, confidence " in said
 
 
 def test_named_objects_and_every_output():
