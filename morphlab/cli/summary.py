@@ -15,7 +15,7 @@ def summary(result: Result) -> Iterator[str]:
     """A line for the image, one for the mode, and one for each object."""
     spacing = spacing_of(result.image)
     size = ", ".join(f"{dim} {count}" for dim, count in sizes_of(result.image).items())
-    lengths = " x ".join(f"{length:.6g}" for length in reversed(spacing or ()))
+    lengths = " x ".join(f"{length:.5g}" for length in reversed(spacing or ()))
     yield f"Image: {size}; spacing {f'{lengths} mm' if spacing else 'unknown'}"
     if len(result.image.dims) - ("c" in result.image.dims) > 2:
         yield f"Mode: {result.mode}{' (only the seeded slices)' * (result.mode == 'plane')}"
