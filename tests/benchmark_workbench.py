@@ -26,7 +26,7 @@ import anywidget, traitlets
 class Idle(anywidget.AnyWidget):
     _esm = """export default { render({ model, el }) {
         const canvas = document.createElement("canvas");
-        Object.assign(canvas, { width: 512, height: 512, className: "idle" });
+        Object.assign(canvas, { width: 512, height: 512, className: "no-work" });
         canvas.onpointerup = (event) => model.send([event.offsetX, event.offsetY]);
         model.on("change:answer", () => {
             const context = canvas.getContext("2d"), [x, y, count] = model.get("answer");
@@ -61,8 +61,8 @@ WATCH = """name => {
 def main():
     with tempfile.TemporaryDirectory() as folder, notebook(folder, BENCH, IDLE, height=2100) as lab:
         lab.run(0), lab.run(1)
-        page, times = lab.page, {".ml-canvas": [], ".idle": []}
-        idle = page.locator(".idle").bounding_box()
+        page, times = lab.page, {".ml-canvas": [], ".no-work": []}
+        idle = page.locator(".no-work").bounding_box()
         centre = np.array(lab.python("[zoom * float(place) for place in heart.center]"))
         page.wait_for_timeout(2000)
         for y, x in centre + np.random.default_rng(0).uniform(-12, 12, (CLICKS, 2)):

@@ -10,10 +10,8 @@ from PIL import Image
 PICTURE = Path(__file__).parents[1] / "docs" / "workbench.png"
 CELL = """
 import numpy as np, morphlab as ml
-
 heart = ml.phantoms.heart_mr_stack()
-bench = ml.Workbench(heart.image)
-bench
+(bench := ml.Workbench(heart.image))
 """
 MARGIN = 12
 
@@ -21,7 +19,7 @@ MARGIN = 12
 def main():
     with (
         tempfile.TemporaryDirectory() as folder,
-        notebook(folder, CELL, width=1240, height=900, scale=1.5) as lab,
+        notebook(folder, CELL, width=1300, height=1000, scale=1.5) as lab,
     ):
         lab.run()
         page, shape = lab.page, lab.python("heart.image.shape[1:]")

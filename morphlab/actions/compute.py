@@ -7,7 +7,7 @@ import xarray as xr
 
 from ..errors import InputError
 from ..evolution import Outcome, Status, joined
-from ..segmentation import correct_plane, segment_plane
+from ..segmentation import correct_plane, segment
 from ..sequences.propagate import propagate
 from ..sequences.stack import Stack
 from ..shapes.contour import respace
@@ -47,7 +47,7 @@ def segmented(image: xr.DataArray, index: Index, plane: Plane) -> Outcome:
     if plane.seeds:
         pieces.append(seeded(image, index, plane))
     whole = joined(pieces)
-    if _alone(plane) or not plane.marks or not whole.region.size:
+    if _steered(plane) or not plane.marks or not whole.region.size:
         return whole
     if whole.status is not Status.DRAWN:
         marks = {kind: _placed(index, points) for kind, points in plane.marks.items()}
@@ -62,17 +62,16 @@ def segmented(image: xr.DataArray, index: Index, plane: Plane) -> Outcome:
 def seeded(image: xr.DataArray, index: Index, plane: Plane, *, history: bool = False) -> Outcome:
     """What the plane's seeds grow into."""
     seeds = [Point((*index, y, x)) if r is None else Disc((*index, y, x), r) for y, x, r in plane.seeds]
-    marks = {kind: _placed(index, points) for kind, points in plane.marks.items() if _alone(plane)}
+    marks: Json = {kind: _placed(index, points) for kind, points in plane.marks.items() if _steered(plane)}
     method = decode_method(plane.method)
-    [planes] = segment_plane(
-        image, seeds, method, history=history, candidate=plane.candidate, **marks
-    ).parts.values()
+    result = segment(image, seeds, method, mode="plane", history=history, candidate=plane.candidate, **marks)
+    [planes] = result.parts.values()
     return planes[index]
 
 
-def _alone(plane: Plane) -> bool:
-    """One model can take the marks into its evolution. Of several, each would be pulled to every mark."""
-    return len(plane.seeds) == 1 and plane.base is None
+def _steered(plane: Plane) -> bool:
+    """Whether the marks go in with the seeds. They would reorder the candidates, and lose a chosen one."""
+    return plane.base is None and not plane.candidate
 
 
 def _placed(index: Index, points: np.ndarray) -> np.ndarray:
@@ -99,8 +98,9 @@ def _propagated(stack: Stack, state: State, action: Json) -> Changes:
     for along in action["along"]:
         if along == "z" and action["along"] == "tz":
             reached |= {i: o for i, o in kept.items() if i[1] == start[1] and o.region.size}
-        span = extent if along == "z" else None
         for origin, outcome in sorted(reached.items()):
+            # In other frames the object may end short of the marks, as a ventricle does in systole.
+            span = extent if along == "z" and (origin == start or origin in kept) else None
             for index, found in propagate(
                 stack, method, origin, outcome, along=along, extent=span, kept=kept
             ):

@@ -6,6 +6,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -166,7 +167,7 @@ class Session:
         """Go `step` places round the seed's candidate boundaries. Returns the new rank, and their number."""
         index = self.checked(plane)
         best = planned(self.state, {"do": "candidate", "structure": self.active, "plane": index, "rank": 0})
-        ranking = seeded(self.image, tuple(index), best).ranking if best else None
+        ranking = seeded(self.image, tuple(index), replace(best, marks={})).ranking if best else None
         if ranking is None or not (others := ranking.alternatives()):
             raise InputError(
                 "the method has no other boundary for this seed; correct this one, or seed again"
@@ -241,7 +242,7 @@ class Session:
             finally:
                 if found:
                     self._record(Entry({**action, "stopped": stopped}, found))
-        return sum(outcome is not None for outcome in found.values())
+        return sum(bool(outcome and outcome.region.size) for outcome in found.values())
 
     def undo(self) -> Json | None:
         """Take back the last action, and return it."""

@@ -74,7 +74,7 @@ def test_any_image_is_shown_with_its_values(rod, kind):
     assert np.array_equal(np.frombuffer(pixels["data"], pixels["type"]), shown.ravel(), equal_nan=True)
     assert ui.do("seed", points=[[32, 32]])["structures"][0]["contours"]
     json.dumps(ui.canvas.setup, allow_nan=False)
-    assert "Pixels" in ui.tab("Measure").body.children[0].value
+    assert "Pixels" in ui.tab("Measure").numbers.value
 
 
 def test_undo_goes_to_the_slice_that_it_changes(ui, rod):
@@ -92,6 +92,13 @@ def test_the_next_boundary_goes_round_the_candidates_and_replays():
     assert ui.do("next")["message"][1].startswith("Boundary 2 of")
     assert ui.bench.result.mask.equals(ml.segment(heart.image, ml.Point(heart.center), candidate=1).mask)
     assert ml.replay(ui.bench.log, if_changed="fail").mask.equals(ui.bench.result.mask)
+    other = ui.bench.result
+    y, x = other.contours[0][0]
+    ui.do("through", points=[[y + 1, x + 1]])
+    assert (
+        ml.compare(ui.bench.result.mask, other.mask).dice > ml.compare(ui.bench.result.mask, first.mask).dice
+    )
+    ui.do("undo")
     ui.do("next", step=-1)
     assert ui.bench.result.mask.equals(first.mask)
 
@@ -139,7 +146,7 @@ def test_an_edit_updates_the_measurements_and_the_mesh(ui):
     ui.do("propagate")
     for _ in range(2):
         volume = ml.measure(ui.bench.result).volume_ml[0]
-        assert f"<td>{volume:.3g}</td>" in ui.tab("Measure").body.children[0].value
+        assert f"<td>{volume:.1f}</td>" in ui.tab("Measure").numbers.value
         [shown] = ui.tab("3D").plot.objects
         assert trimesh.Trimesh(shown.vertices, shown.indices).volume / 1000 == pytest.approx(volume, rel=0.02)
         ui.do("polygon", plane=[3], points=[[5, 5], [5, 60], [60, 60], [60, 5]])
@@ -148,16 +155,16 @@ def test_an_edit_updates_the_measurements_and_the_mesh(ui):
 def test_a_cine_shows_its_ejection_fraction(cine):
     ui = Driver(cine.image, start=cine.truth)
     fraction = ml.cardiac_function(cine.truth).ejection_fraction[0]
-    assert f"Ejection fraction, %</td><td>{fraction:.3g}<" in ui.tab("Measure").body.children[0].value
+    assert f"Ejection fraction, %</td><td>{fraction:.1f}<" in ui.tab("Measure").numbers.value
     assert len(ui.tab("3D").plot.objects) == 1
     for z in range(4):
         ui.do("clear", plane=[1, z])
-    assert "Ejection" not in ui.tab("Measure").body.children[0].value
+    assert "Ejection" not in ui.tab("Measure").numbers.value
 
 
 def test_names_stay_text(ui):
     ui.do("rename", name="Structure 1", to="<img src=x>")
-    table = ui.tab("Measure").body.children[0].value
+    table = ui.tab("Measure").numbers.value
     assert "&lt;img src=x&gt;" in table and "<img" not in table
 
 

@@ -10,6 +10,7 @@ from ...image import grid_of
 from ...measurements.cardiac import cardiac_function
 from ...measurements.measure import measure, size_of
 from ...result import Result
+from ..controller import Controller
 from ..drawing import figure, lines
 from .panel import Outdated, Panel, Sight
 
@@ -31,32 +32,36 @@ LABELS = {
 
 
 class Measure(Panel):
+    def __init__(self, controller: Controller) -> None:
+        super().__init__(controller)
+        self.numbers = w.HTML()
+        self.body.children = [self.numbers]
+
     def depends_on(self, sight: Sight) -> Any:
         return sight.state, sight.t
 
     def draw(self, sight: Sight, outdated: Outdated) -> None:
-        whole = self.result(sight)
-        filled = [name for name, planes in whole.parts.items() if any(o.region.size for o in planes.values())]
-        if not self.body.children:
-            self.body.children = [w.HTML()]
-        if not filled:
-            self.body.children[0].value = ""
+        result = self.result(sight)
+        table = self.table(result, sight)
+        self.numbers.value = table and table + self._chart(result, sight)
+        if not table:
             self.hint("Click inside a structure to find its boundary. Its measurements appear here.")
-            return
-        columns = {name: self._facts(whole[name], sight.t) for name in filled}
+        else:
+            self.hint("" if grid_of(result.image).calibrated else "With no spacing, sizes are in pixels.")
+
+    def table(self, result: Result, sight: Sight) -> str:
+        """A column for each structure that is not empty."""
+        columns = {
+            name: self._facts(result[name], sight.t)
+            for name, planes in result.parts.items()
+            if any(outcome.region.size for outcome in planes.values())
+        }
         head = "".join(f'<th><i style="background:{sight.colour(n)}"></i>{escape(n)}</th>' for n in columns)
-        rows = (
-            "<tr><td>"
-            + "</td><td>".join([label, *(_number(c.get(label)) for c in columns.values())])
-            + "</td></tr>"
-            for label in dict.fromkeys(label for column in columns.values() for label in column)
-        )
-        corner = "" if sight.t is None else f"Frame {sight.t}"
-        table = f'<table class="ml-table"><tr><th>{corner}</th>{head}</tr>{"".join(rows)}</table>'
-        self.body.children[0].value = table + self._chart(whole, sight)
-        self.hint(
-            "" if grid_of(whole.image).calibrated else "The image has no spacing, so sizes are in pixels."
-        )
+        rows = [f"<th>{'' if sight.t is None else f'Frame {sight.t}'}</th>{head}"]
+        for label in dict.fromkeys(label for column in columns.values() for label in column):
+            cells = [label, *(_number(column.get(label)) for column in columns.values())]
+            rows.append("".join(f"<td>{cell}</td>" for cell in cells))
+        return f'<table class="ml-table"><tr>{"</tr><tr>".join(rows)}</tr></table>' if columns else ""
 
     def _facts(self, result: Result, t: int | None) -> dict[str, float]:
         [(name, planes)] = result.parts.items()
@@ -98,8 +103,6 @@ class Measure(Panel):
 def _number(value: float | None) -> str:
     if value is None or np.isnan(value):
         return ""
-    return (
-        f"{value:,.0f}"
-        if abs(value) >= 1000 or isinstance(value, int)
-        else f"{value:.{3 + (abs(value) >= 100)}g}"
-    )
+    if abs(value) >= 1000 or isinstance(value, int):
+        return f"{value:,.0f}"
+    return f"{value:.1f}" if abs(value) >= 10 else f"{value:#.3g}"

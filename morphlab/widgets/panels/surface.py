@@ -1,4 +1,4 @@
-"""The structures as meshes, in k3d."""
+"""The structures as meshes, in k3d, above their measurements."""
 
 from typing import Any
 
@@ -6,10 +6,11 @@ import numpy as np
 
 from ...sequences.surface import mesh
 from ..controller import Controller
-from .panel import Outdated, Panel, Sight
+from .measure import Measure
+from .panel import Outdated, Sight
 
 
-class Surface(Panel):
+class Surface(Measure):
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
         self.plot: Any = None
@@ -21,6 +22,7 @@ class Surface(Panel):
 
     def draw(self, sight: Sight, outdated: Outdated) -> None:
         import k3d
+        from trimesh.graph import smooth_shade
 
         result, shown, low, high = self.result(sight), {}, [], []
         for name, planes in result.parts.items():
@@ -32,11 +34,13 @@ class Surface(Panel):
                 shown[name] = self._shown[name]
             else:
                 self.hint("Meshing…")
-                surface = mesh(result[name], t=sight.t)
+                surface = smooth_shade(
+                    mesh(result[name], t=sight.t), np.radians(50), None
+                )  # keeps rims sharp
                 vertices, faces = np.array(surface.vertices, np.float32), np.array(surface.faces, np.uint32)
                 colour = int(sight.colour(name)[1:], 16)
                 shown[name] = (made_of, k3d.mesh(vertices, faces, color=colour, flat_shading=False))
-            shown[name][1].opacity = 1.0 if name == sight.active else 0.55  # a wall would hide its cavity
+            shown[name][1].opacity = 1.0 if name == sight.active else 0.7  # a wall would hide its cavity
             low.append(shown[name][1].vertices.min(axis=0))
             high.append(shown[name][1].vertices.max(axis=0))
         if shown:
@@ -48,6 +52,7 @@ class Surface(Panel):
                 self.plot -= drawn
                 drawn.close()
         self._shown = shown
+        self.numbers.value = self.table(result, sight)
         self.hint("Drag to turn, and scroll to zoom." if shown else "Seed a slice and propagate it first.")
 
     def _frame(self, low: np.ndarray, high: np.ndarray, *, refit: bool) -> None:
@@ -55,11 +60,11 @@ class Surface(Panel):
         import k3d
 
         centre, size = (low + high) / 2, float(np.linalg.norm(high - low))
-        eye = centre + size * np.array([0.45, -0.85, 0.4]) * 1.05
+        eye = centre + size * np.array([0.45, -0.85, 0.4]) * 0.9
         camera = [*eye.tolist(), *centre.tolist(), 0, 0, 1]
         if self.plot is None:
             self.plot = k3d.plot(
-                height=340,
+                height=330,
                 background_color=0,
                 grid_visible=False,
                 menu_visibility=False,
@@ -67,7 +72,7 @@ class Surface(Panel):
                 axes_helper=0,
             )
             self.plot.camera = camera
-            self.body.children = [self.plot]
+            self.body.children = [self.plot, self.numbers]
         elif refit or not 0.75 < size / self._size < 1.15:
             self.plot.camera = camera
         else:
