@@ -26,7 +26,9 @@ def batch(
         list[str] | None,
         typer.Option("--set", metavar="NAME=A,B", help="A setting, with one value or several to try."),
     ] = None,
-    mode: Annotated[str, typer.Option(metavar="KIND", help="auto, slices, 3d or plane.")] = "auto",
+    mode: Annotated[
+        str, typer.Option("--mode", metavar="MODE", help="In volumes: auto, slices or 3d.")
+    ] = "auto",
     jobs: Annotated[
         int | None, typer.Option(min=0, metavar="N", help="Worker processes. By default one for each core.")
     ] = None,

@@ -51,7 +51,8 @@ def scene(source: Any, *, t: int | None = None, points: int = 50, method: str = 
     """A `mesh` for each object that is not empty, under its name in the scene's ``geometry``."""
     import trimesh
 
-    return trimesh.Scene({**_meshes(source, t, points, method)})
+    shells: Any = _meshes(source, t, points, method)
+    return trimesh.Scene(shells)
 
 
 def _meshes(source: Any, t: int | None, points: int, method: str) -> dict[str, "trimesh.Trimesh"]:

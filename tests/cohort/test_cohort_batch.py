@@ -10,6 +10,7 @@ from gated import write_discs
 
 import morphlab as ml
 from morphlab.image import build_image
+from morphlab.sequences.progress import Progress
 from morphlab.study.cohort import run as driver
 from morphlab.study.cohort.store import Place
 
@@ -122,6 +123,17 @@ def test_only_what_changed_is_redone(table, monkeypatch):
     assert resumed(methods={"acwe": ml.ACWE(patience=7)}) == 0
 
 
+def test_an_interrupted_mask_is_not_stored(tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    table = ml.example_cohort(tmp_path, patients=1)
+    monkeypatch.setattr(Progress, "tick", interrupt)
+    with pytest.raises(KeyboardInterrupt), pytest.warns(match="interrupted"):
+        batch(table, mode="slices")
+    assert not list(tmp_path.glob("out/*/*/*"))
+
+
 def test_a_mask_edited_in_place_is_kept(table):
     path = batch(table).folder / "masks/acwe/c0.nii.gz"
     replace_file(ml.read(path) * 2, path)
@@ -133,7 +145,7 @@ def test_a_mask_edited_in_place_is_kept(table):
 
 def test_corrections_are_kept_apart(table):
     before = batch(table, ["acwe", "avm"])
-    session = ml.Cohort(before.folder).review("c1")
+    session = ml.Workbench(ml.Cohort(before.folder).review("c1")).session
     assert np.array_equal(session.result.mask, ml.read(before.folder / "masks/acwe/c1.nii.gz"))
     session.polygon([(20, 20), (20, 30), (30, 30), (30, 20)])
     undone = before.review("c2")

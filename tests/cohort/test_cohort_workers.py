@@ -92,6 +92,13 @@ def ended(process):
         return True
 
 
+def test_stacks_come_out_the_same_in_workers(tmp_path):
+    table = ml.example_cohort(tmp_path, patients=1)
+    for jobs in (0, 2):
+        assert ml.batch(table, tmp_path / str(jobs), jobs=jobs, progress=False).failures.empty
+    assert outputs(tmp_path / "0") == outputs(tmp_path / "2")
+
+
 def test_a_killed_driver_takes_its_workers_along_and_resumes(study, tmp_path):
     with study.holding(), running("-c", DRIVER, study.table, tmp_path, study.gate) as driver:
         worker = study.held_worker(tmp_path)

@@ -19,14 +19,15 @@ from ...shapes.seeds import sizes_of
 from ..record import table_html
 from . import statistics
 from .store import CORRECTED, MANIFEST, REPORT, Place, read_json
-from .work import FAILED
+from .work import FAILED, GIVEN
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FIRST = ("case", "patient", "phase", "method", "corrected", "status", "reason", "confidence")
+FIRST = ("case", "patient", "phase", "method", "corrected", "status", "reason", "confidence", "mode")
 LAST = ("image", "truth", "mask", "picture", "notes")
-SOUND = (Status.DRAWN, Status.CONVERGED, "given")
+SOUND = (Status.DRAWN, Status.CONVERGED, GIVEN)
+GRAVE = (Status.LOST, Status.LEAKED, Status.COLLAPSED, FAILED)
 
 
 class Cohort:
@@ -48,7 +49,7 @@ class Cohort:
             raise InputError(f"the run in {folder} has not finished; run it again to resume")
         table = pd.DataFrame(self.manifest["results"])
         table = table.reindex(columns=[*FIRST, *(n for n in table if n not in FIRST + LAST), *LAST])
-        text = dict.fromkeys(["reason", *LAST], "")
+        text = dict.fromkeys(["reason", "mode", *LAST], "")
         self.results = table.astype(dict.fromkeys(text, object)).fillna(text).astype({"confidence": float})
 
     @property
@@ -136,7 +137,7 @@ class Cohort:
         """
         rows = self._own[self._own["method"] == self._method(method)]
         badness = rows["status"].map({str(status): n for n, status in enumerate([*Status, FAILED])}).fillna(0)
-        gravity = badness.where(badness > list(Status).index(Status.ITERATION_LIMIT), 0)
+        gravity = badness.where(rows["status"].isin(GRAVE), 0)
         order = pd.DataFrame({"gravity": -gravity, "confidence": rows["confidence"], "badness": -badness})
         return rows.loc[order.sort_values(list(order), kind="stable").index]
 

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import replace
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from ...errors import InputError
 from ...evolution import Method
 from ...io import FileNote
 from ...io.atomic import FilePath, as_path
+from ...segmentation import Mode
 from .page import write_report
 from .pools import Processes, finishing, pool_of
 from .results import Cohort
@@ -28,6 +30,7 @@ from .sweep import Methods, swept
 from .table import Row, read_cases
 from .work import Job, failure, work
 
+MODES = ("auto", "slices", "3d")  # not "plane": one slice would be reported as the volume
 WORKBENCH = "workbench"  # the method of a row's own log
 DIED = "its worker died twice, perhaps for lack of memory; crop the scan, or run it on a larger machine"
 
@@ -38,7 +41,7 @@ def batch(
     methods: Methods = "avm",
     *,
     sweep: Mapping[str, Any] | None = None,
-    mode: str = "auto",
+    mode: Mode = "auto",
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: bool = True,
@@ -56,19 +59,22 @@ def batch(
     sweep
         Values to try for each setting. Every combination runs, in each method that has the setting.
     mode
-        As for `segment`.
+        "auto", "slices" or "3d", as for `segment`.
     jobs
         Worker processes: by default one for each core. 0 works in this process.
     scheduler
         The address of a dask.distributed scheduler, whose workers must see the same paths.
     """
+    if mode not in MODES:
+        raise InputError(f"a batch's mode must be one of {', '.join(MODES)}, not {mode!r}")
     rows, named, out = read_cases(cases), swept(methods, sweep or {}), as_path(out).absolute()
     _check_names([*(name for name, _ in named), *rows[0].masks, WORKBENCH])
     settings = {name: encode_settings(method) for name, method in named}
+    table = [] if isinstance(cases, pd.DataFrame) else [as_path(cases)]
     with (
         ThreadPoolExecutor(1) as meanwhile,
         closing(pool_of(jobs, scheduler)) as pool,
-        claimed(out, (path for row in rows for path in row.inputs)),
+        claimed(out, chain(table, *(row.inputs for row in rows))),
     ):
         planned = [job for row in rows for job in _jobs(row, named, out, mode)]
         _note_orphans(out, planned)
@@ -109,7 +115,7 @@ def _check_names(names: Sequence[str]) -> None:
             raise InputError(f"the name {name!r} is taken; each method and column of masks needs its own")
 
 
-def _jobs(row: Row, methods: Sequence[tuple[str, Method]], out: Path, mode: str) -> Iterator[Job]:
+def _jobs(row: Row, methods: Sequence[tuple[str, Method]], out: Path, mode: Mode) -> Iterator[Job]:
     def job(name: str, **source: Any) -> Job:
         return Job(row, Place(out, row.case, name), code_version(), mode, **source)
 

@@ -71,7 +71,7 @@ def claimed(out: Path, inputs: Iterable[Path]) -> Iterator[None]:
     """Hold `out` for one run, after checking that the run would replace nothing of the user's."""
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file; give a folder for the results")
-    ours = [out.resolve() / name for name in FOLDERS]
+    ours = [out.resolve() / name for name in (*FOLDERS, *SUMMARIES)]
     for path in inputs:
         if any(map(path.resolve().is_relative_to, ours)):
             raise InputError(f"{path} is an input, but lies among this run's results; choose another folder")

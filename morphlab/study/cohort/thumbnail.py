@@ -23,7 +23,7 @@ def write_thumbnail(
 ) -> None:
     """Up to five planes round the object, from its first to its last. A 3D cine shows the seed's frame."""
     axes = list(sizes_of(image))
-    frame = (int(seed.get("t", 0)),) if len(axes) == 4 else ()
+    frame = (min(int(seed.get("t", 0)), image.sizes["t"] - 1),) if len(axes) == 4 else ()
     values, shape = ordered(image).values[frame], ordered(mask).shape[-2:]
     values = values.reshape(-1, *shape, image.sizes.get("c", 1))
     drawn = {} if truth is None else {TRUTH: truth[frame].reshape(-1, *shape)}

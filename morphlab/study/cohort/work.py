@@ -16,14 +16,14 @@ from ... import __version__
 from ...actions.codec import encode_outcome, encode_settings
 from ...actions.session import Session
 from ...errors import InputError
-from ...evolution import Method
+from ...evolution import Method, Status
 from ...image import aligned, grid_of, on_grid, ordered
 from ...io import FileNote, check_writable, read, write
 from ...io.checks import note
 from ...measurements.objects import objects_of
 from ...methods import method_of
 from ...result import Result
-from ...segmentation import segment
+from ...segmentation import Mode, segment
 from ...shapes.seeds import Disc, Point, sizes_of
 from .scores import scores_of
 from .store import MANIFEST, Json, Place
@@ -41,7 +41,7 @@ class Job:
     row: Row
     place: Place
     version: str
-    mode: str = "auto"
+    mode: Mode = "auto"
     method: Method | None = None
     log: Path | None = None
     mask: Path | None = None
@@ -99,6 +99,8 @@ def _save(job: Job, key: str, result: Result, truth: np.ndarray | None) -> Json:
     values: Json = {"status": GIVEN}
     if job.mask is None:
         values = {"status": str(result.status), "confidence": result.confidence}
+    if job.method is not None:
+        values["mode"] = result.mode
     values |= scores_of(result.mask, None if truth is None else on_grid(truth, image))
     suffix = _suffix(job.place, image)
     write(result.mask, job.place.mask(suffix))
@@ -126,7 +128,10 @@ def _segmented(job: Job, image: xr.DataArray) -> Result:
             raise InputError(f"row {row.number}, column {axis}: the image has no {axis} axis; leave it empty")
     center = tuple(row.seed.get(axis, 0) for axis in sizes)
     seed = Point(center) if row.radius is None else Disc(center, row.radius)
-    return segment(image, seed, job.method, extent=row.extent)
+    result = segment(image, seed, job.method, extent=row.extent, mode=job.mode, progress=False)
+    if result.status is Status.INTERRUPTED:  # half a mask must not be stored as a finished one
+        raise KeyboardInterrupt
+    return result
 
 
 def _structure(result: Result, job: Job) -> Result:
