@@ -1,5 +1,6 @@
 """Cases that need no network: phantoms, and real images that our dependencies ship."""
 
+import gzip
 from collections.abc import Callable
 from functools import partial
 
@@ -33,10 +34,10 @@ GROUPS: dict[str, dict[str, Maker]] = {
     },
     "phantom-mr-3d": {
         f"heart-{i}_{phase}": partial(
-            phantoms.heart_mr_stack, contraction=contraction, noise=8 + 5 * i, rng=i
+            phantoms.heart_mr_stack, contraction=share * (1 - 0.3 * i), noise=8 + 5 * i, rng=i
         )
         for i in range(3)
-        for contraction, phase in enumerate(("ED", "ES"))
+        for share, phase in enumerate(("ED", "ES"))
     },
     "phantom-ct-3d": {"ventricle": phantoms.heart_ct_volume},
 }
@@ -66,7 +67,7 @@ def abdomen() -> xr.DataArray:
 def head() -> xr.DataArray:
     from matplotlib.cbook import get_sample_data
 
-    with get_sample_data("s1045.ima.gz") as file:
+    with gzip.open(get_sample_data("s1045.ima.gz", asfileobj=False)) as file:
         return as_image(np.frombuffer(file.read(), ">u2").reshape(256, 256).astype(np.uint16))
 
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -36,8 +35,9 @@ def appearance(step: Step, picture: Any, axes: Sequence[Axes], *, truth: Any = N
     # With its scale inside, the plot is as wide as the pictures beside it.
     axes[2].tick_params(axis="y", direction="in", pad=-3, labelsize=6)
     axes[2].set_yticks([tick for tick in axes[2].get_yticks() if 0 < tick < 0.95 * axes[2].get_ylim()[1]])
-    setp(axes[2].get_yticklabels(), ha="left")
-    setp(axes[2].get_xticklabels()[-1], ha="right")
+    for text in axes[2].get_yticklabels():
+        text.set_horizontalalignment("left")
+    axes[2].get_xticklabels()[-1].set_horizontalalignment("right")
     axes[2].set_box_aspect(1)
     probability(step, ax=axes[3])
 

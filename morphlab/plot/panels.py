@@ -108,7 +108,13 @@ def term(step: Step, name: str, *, arrows: int = 16, ax: Axes | None = None) -> 
     shown = size > 0.02 * size.max()
     places = step.frame.to_image(np.argwhere(shown) * block + (block - 1) / 2 + corner)
     down, across = force[:, shown] * step.frame.step[:, None] * 1.3 * block / (size.max() or 1)
-    style = {"angles": "xy", "scale_units": "xy", "scale": 1, "width": 0.008, "color": COLOURS[0]}
+    style: dict[str, Any] = {
+        "angles": "xy",
+        "scale_units": "xy",
+        "scale": 1,
+        "width": 0.008,
+        "color": COLOURS[0],
+    }
     return ax.quiver(places[:, 1], places[:, 0], across, down, **style)
 
 

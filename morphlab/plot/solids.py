@@ -43,7 +43,7 @@ def surface(
     faces = Poly3DCollection(
         np.vstack([mesh.triangles for mesh in meshes]),
         facecolors=shades,
-        edgecolors=0.45 * shades if wires else shades,
+        edgecolors=0.55 * shades if wires else shades,
         linewidths=0.15,
         rasterized=True,
     )

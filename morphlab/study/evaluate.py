@@ -51,7 +51,11 @@ def evaluate(
         for label, method in named.items():
             for _ in range(2 if warm_up and not number else 1):
                 started = time.process_time()
-                result = method(case) if callable(method) else segment(case.image, case.seed, method)
+                result = (
+                    method(case)
+                    if callable(method)
+                    else segment(case.image, case.seed, method, progress=False)
+                )
                 ms = 1000 * (time.process_time() - started)
             row = {"group": case.group, "case": case.name, "method": label, **score(result, case.truth)}
             row |= {"ms": ms, **{name: column(case, result) for name, column in extra.items()}}

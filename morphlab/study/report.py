@@ -76,8 +76,11 @@ class Report:
     def figure(self, figure: Figure, name: str, caption: str) -> None:
         """Show a figure, stamped with its data, and save it as PNG and PDF."""
         plt.close(figure)
+        figure.set_dpi(DPI)  # the width of text depends on it
         figure.draw_without_rendering()
         figure.set_layout_engine("none")  # laid out once, for both files
+        for key in figure.legends:  # or it would follow the saved picture's edge, down onto the stamp
+            key.set_bbox_to_anchor((0, 0, 1, 1), figure.transFigure)
         box = figure.get_tightbbox()
         style: dict[str, Any] = {"ha": "right", "va": "top", "size": 6, "color": "0.4", "parse_math": False}
         figure.text(
