@@ -10,11 +10,16 @@ import morphlab as ml
 from morphlab.methods import METHODS
 from morphlab.shapes.contour import area
 
-pytestmark = pytest.mark.parametrize("method", METHODS)
+DEFAULTS = [name for name, make in METHODS.items() if isinstance(getattr(make(), "roi", None), ml.Candidates)]
 
 TRUTH = np.hypot((Y - 60) / 30, (X - 68) / 38) <= 1
 IMAGE = scanned(np.where(TRUTH, 0.7, 0.3))
 SEED = ml.Disc((64, 60), 8)
+
+
+@pytest.fixture(params=METHODS)
+def method(request):
+    return request.param
 
 
 @cache
@@ -36,8 +41,8 @@ def test_it_recovers_a_dark_object(method):
 
 @pytest.mark.parametrize(
     "seed",
-    [ml.Point((62, 64)), ml.Polygon([(50, 55), (50, 80), (72, 66)]), ml.Mask(disc(60, 68, 12))],
-    ids=["point", "polygon", "mask"],
+    [ml.Point((62, 64)), ml.Polygon([(50, 55), (50, 80), (72, 66)]), ml.Mask((Y == 60) & disc(60, 68, 12))],
+    ids=["point", "polygon", "stroke"],
 )
 def test_it_takes_every_kind_of_seed(method, seed):
     assert dice(ml.segment(IMAGE, seed, method), TRUTH) > 0.94
@@ -61,6 +66,15 @@ def test_it_ignores_transposing(method):
 )
 def test_it_ignores_the_scale_of_intensity(method, gain, offset, dtype):
     assert dice(ml.segment((gain * IMAGE + offset).astype(dtype), SEED, method), found(method)) > 0.99
+
+
+@pytest.mark.parametrize("method", DEFAULTS)
+def test_the_defaults_ignore_padding(method):
+    """The published methods use statistics of the whole image, and cannot."""
+    padded = np.pad(np.pad(IMAGE, 40, mode="symmetric"), ((200, 90), (31, 300)))
+    result = ml.segment(padded, ml.Disc(np.add(SEED.center, (240, 71)), SEED.radius), method)
+    assert result.mask.values.sum() == pytest.approx(found(method).mask.values.sum(), rel=0.01)
+    assert dice(result.mask.values[240:, 71:][:128, :128], found(method)) > 0.995
 
 
 def test_it_takes_anisotropic_pixels(method):

@@ -155,12 +155,26 @@ def test_it_segments_a_region_with_two_peaks():
     assert dice(paper(image, seed, roi=one_peak), disc()) < 0.5
 
 
-def test_it_grows_in_three_dimensions():
+@pytest.mark.parametrize(
+    "method", [ml.MetaMorphs.paper(), ml.MetaMorphs(roi=ml.Bayes())], ids=["paper", "ours"]
+)
+def test_it_grows_in_three_dimensions(method):
     scene, truth = solid_scene()
-    seed = Prompt(Region.of(ball((18, 22, 22), 4)))
-    outcome = converge(scene, {"": [seed]}, ml.MetaMorphs.paper())[""]
+    outcome = converge(scene, {"": [Prompt(Region.of(ball((18, 22, 22), 4)))]}, method)[""]
     assert outcome.status == "converged"
     assert outcome.region.dice(Region.of(truth)) > 0.85
+
+
+def test_the_default_warps_a_rounded_start_as_far_as_its_lattice_allows():
+    case = ml.phantoms.concave()
+    start = ml.segment(case.image, case.seed, "metamorphs", lattice_spacing=0.25, max_iterations=0)
+    supple, middling, stiff = (
+        dice(ml.segment(case.image, case.seed, "metamorphs", lattice_spacing=spacing), case.truth)
+        for spacing in (0.125, 0.25, 1)
+    )
+    assert supple > 0.98
+    assert middling > dice(start, case.truth) + 0.02
+    assert stiff < 0.9
 
 
 @pytest.mark.parametrize(

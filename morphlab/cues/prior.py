@@ -63,7 +63,7 @@ class ShapePrior(Settings):
         """From 2D masks of any size, spacing and position. Of each, the largest outer boundary counts."""
         if getattr(masks, "ndim", None) == 2:
             masks = [masks]
-        prior = cls(outlines=[_rows(_outline_of(mask)) for mask in masks], **settings)
+        prior = cls(outlines=tuple(_rows(_outline_of(mask)).tolist() for mask in masks), **settings)
         first, *others = (_complex(np.array(one)) for one in prior.outlines)
         upright = Shapes([first], prior.max_turn)
         turned = [one * np.exp(1j * upright.fit(one)[1]) for one in others]

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from ..cues.bayes import Bayes
+from ..cues.candidates import Candidates
 from ..cues.edges import blur, edge_distance, edge_map
 from ..cues.roi import ROI, Guide, Prediction
 from ..cues.view import Scene
@@ -20,7 +21,7 @@ from .metamorphs_energy import Term, pooled
 
 FINEST_LATTICE = 2.5  # cells between control points
 BAND = 1.5  # the narrow band fades out at this distance from the boundary, in cells
-FLOOR = 0.25  # added to the probability map, whose peak is about 1, so that its logarithm is bounded
+FLOOR = 0.5  # added to the probability map, whose peak is about 1, so that its logarithm is bounded
 CLEAN_CONFIDENCE = 0.03  # C_e of an ROI with no edge inside it
 CLUTTER = 0.1  # the share of edge cells in the ROI that halves C_e
 
@@ -41,7 +42,7 @@ class MetaMorphs(Method):
     roi_weight
         Of Eq. 8, which matches the model's distance map to the ROI's.
     likelihood_weight
-        b, of Eq. 9, which keeps the boundary on intensities that are likely under the model.
+        b, of Eq. 9, which keeps the boundary on likely intensities. Above 1, it holds it a cell inside.
     intensity_weight
         k, which multiplies the last two. None takes 1 / C_e, from the edges inside the first ROI.
     lattice_spacing
@@ -55,8 +56,8 @@ class MetaMorphs(Method):
     max_move
         The farthest that a control point moves in a step, in cells. It also stays within 0.4 spacings.
     balloon
-        Whose distance map the gradients of Eqs. 5 and 8 follow. The "image"'s, as printed, carries a small
-        model to the nearest edge and does not inflate it.
+        Whose distance map the gradients of Eqs. 5 and 8 follow. The "image"'s, as printed, carries a model
+        that starts off the object's middle to the nearest edge, where it collapses.
     edge_smoothing, edge_threshold
         Canny's sigma, in cells, and his upper threshold, as a share of the strongest gradients.
     roi
@@ -64,18 +65,20 @@ class MetaMorphs(Method):
     """
 
     interior_weight: float = 1.0
-    boundary_weight: float = 2.0
-    roi_weight: float = 1.0
-    likelihood_weight: float = 1.2
+    boundary_weight: float = 1.2
+    roi_weight: float = 2.0
+    likelihood_weight: float = 0.05
     intensity_weight: float | None = None
     lattice_spacing: float = 0.125
-    start_smoothing: float = 0.0
+    start_smoothing: float = 0.5
     step: float = 1.0
     max_move: float = 4.0
     balloon: Literal["model", "image"] = "model"
-    edge_smoothing: float = 1.5
-    edge_threshold: float = 0.2
-    roi: Prediction = field(default_factory=Bayes)
+    edge_smoothing: float = 1.0
+    edge_threshold: float = 0.1
+    roi: Prediction = field(default_factory=Candidates)
+    tolerance: float = 0.1
+    patience: int = 2
 
     positive = ("patience", "lattice_spacing", "step", "max_move")
     solid = True
@@ -111,7 +114,8 @@ class MetaMorphs(Method):
         return published.replace(changes)
 
     def start(self, scene: Scene, prompt: Prompt) -> Model:
-        return _Morph(self, self.roi.guide(scene, prompt))
+        settings = self.replace(start_smoothing=0.0) if prompt.found else self  # it has been deformed before
+        return _Morph(settings, self.roi.guide(scene, prompt))
 
 
 def edge_confidence(edges: np.ndarray, roi: ROI) -> float:
@@ -119,7 +123,7 @@ def edge_confidence(edges: np.ndarray, roi: ROI) -> float:
     if not roi.region.size:
         return CLEAN_CONFIDENCE
     deep = _within(roi.distance, roi.region.window) > 2
-    share = np.count_nonzero(edges[roi.region.window] & deep) / max(np.count_nonzero(deep), 1)
+    share = float(edges[roi.region.window][deep].mean()) if deep.any() else 0.0
     return CLEAN_CONFIDENCE / (1 + share / CLUTTER)
 
 
@@ -162,7 +166,9 @@ class _Morph:
     def terms(self, roi: ROI) -> dict[str, Term]:
         """Eqs. 5, 6, 8 and 9, with their weights in Eq. 10."""
         s, k, phi, window = self.settings, self._k, self._phi.values, self._phi.window
-        inside, band = np.minimum(np.maximum(phi + 0.5, 0), 1), np.maximum(1 - np.abs(phi) / BAND, 0)
+        # The interior fades out a cell past the boundary: a model one cell thick has no slope of its own.
+        inside = np.minimum(np.maximum((phi + 1) / 2, 0), 1)
+        band = np.maximum(1 - np.abs(phi) / BAND, 0)
         shape_image = _within(self._shape_image, window)
 
         def balloon(weight: float, target: np.ndarray) -> Term:
