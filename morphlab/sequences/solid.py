@@ -5,10 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..cues.solid import Votes
 from ..cues.view import Scene
 from ..errors import InputError
-from ..evolution import Method, Outcome, Status, converge, worst
+from ..evolution import Method, Outcome, Status, Step, converge, worst
 from ..shapes.components import components
 from ..shapes.prompt import Prompt
 from ..shapes.region import Region, union
@@ -16,7 +15,7 @@ from ..shapes.seeds import Index
 from .stack import Stack
 
 # Either the slices are about as fine as the pixels, or there are more than a cardiac stack ever has.
-SUITED = ((2.0, 12), (8.0, 24))  # the most slice step for a pixel's side, and the fewest slices
+SUITED = ((2.0, 12), (16.0, 24))  # the most slice step for a pixel's side, and the fewest slices
 SPILL = 4.0  # a solid has leaked if, in the seed's slice, it is this many times the outline's area
 
 
@@ -95,11 +94,11 @@ def _columns(outlines: Region) -> list[Region]:
 
 
 def _judged(solid: Outcome, outlines: Region, seeds: list[Outcome]) -> Outcome:
-    """A solid is no better than its seeds, and has leaked if it has no end or spills far over them."""
+    """A solid is no better than its seeds, and has leaked if it spills far over them."""
     status = worst([solid.status, *(seed.status for seed in seeds if seed.status is Status.LEAKED)])
     slices = np.flatnonzero(outlines.mask.any(axis=(1, 2))) + outlines.corner[0] - solid.region.corner[0]
     held = sum(np.count_nonzero(solid.region.mask[z]) for z in slices if 0 <= z < len(solid.region.mask))
-    if held > SPILL * outlines.size or (isinstance(solid.ranking, Votes) and solid.ranking.unbounded):
+    if held > SPILL * outlines.size:
         status = worst([status, Status.LEAKED])
     confidence = solid.confidence
     if confidence is not None:
@@ -108,7 +107,7 @@ def _judged(solid: Outcome, outlines: Region, seeds: list[Outcome]) -> Outcome:
     return replace(solid, status=status, confidence=confidence)
 
 
-def _completed(seed: Outcome, solid: Outcome, z: int, history: list) -> Outcome:
+def _completed(seed: Outcome, solid: Outcome, z: int, history: list[Step]) -> Outcome:
     """A seeded outcome, with the solid's status and any pieces of the solid that lie apart from it."""
     seed = replace(seed, status=worst([seed.status, solid.status]), history=history)
     z -= solid.region.corner[0]

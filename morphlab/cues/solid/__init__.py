@@ -2,20 +2,22 @@
 
 import numpy as np
 
-from ...shapes.components import fill_holes, piece_under
-from ...shapes.distance import distance_map, redistance
+from ...shapes.components import fill_holes
+from ...shapes.distance import redistance
 from ...shapes.prompt import Prompt
 from ...shapes.region import Field, Region, whole
 from ..density import kernel_density, quantise
+from ..edges import blur
 from ..roi import ROI, Guide
 from ..view import LEVELS, Scene, View
 from .appearance import Grey, typical
-from .refine import refine
-from .survey import Estimate, _pieces_under, survey
+from .look import pieces_under
+from .refine import fine_frame, refine
+from .survey import Estimate, survey
 
 
 def guide(scene: Scene, prompt: Prompt) -> Guide:
-    """`prompt.seed` is the object in one slice or more, and `prompt.exclude` holds (z, y, x) of other objects."""
+    """`prompt.seed` is the object in one slice or more. `prompt.exclude` holds other objects' voxels."""
     return SolidGuide(scene, prompt)
 
 
@@ -37,6 +39,8 @@ class Votes:
 
 
 class SolidGuide:
+    """Predicts the ROI once. After that it changes only to give way to other objects."""
+
     def __init__(self, scene: Scene, prompt: Prompt) -> None:
         seed = prompt.seed
         widest = int(seed.mask.sum(axis=(1, 2)).argmax())
@@ -45,13 +49,15 @@ class SolidGuide:
         radius = max(float(np.sqrt(section.size * scene.spacing[1:].prod() / np.pi)), 2 * scene.spacing.min())
         grey = Grey(scene, int(centre[0]), section)
         estimate = survey(grey, prompt, centre, radius)
-        frame, values, probability, level = refine(grey, estimate, np.rint(centre))
+        frame = fine_frame(grey, estimate, np.rint(centre))
+        values = blur(grey.read(frame), 0.3)
+        probability, level = refine(grey, estimate, frame, values)
         low, high = (typical(values.ravel(), share) for share in (0.002, 0.998))
         values = np.clip((values - low) * np.float32((LEVELS - 1) / (high - low or 1)), 0, LEVELS - 1)
         self.view, self.ranking = View(values[..., None], frame), Votes(estimate)
 
         under = frame.region_from_image(seed).within(whole(frame.shape))
-        inside = fill_holes(_pieces_under((level > 0), under & (level > 0)))
+        inside = fill_holes(pieces_under(level > 0, under))
         level = np.where(inside, np.maximum(level, np.float32(0.01)), np.minimum(level, np.float32(-0.01)))
         # Past the view, the map falls, so that the object ends where the volume does.
         self.start = Field(redistance(np.pad(level, 1, constant_values=-1)), (-1, -1, -1))

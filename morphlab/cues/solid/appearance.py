@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from ...shapes.region import Region, widened
+from ...shapes.region import Region, Window, widened
 from ..view import LEVELS, Frame, Scene
 
 SPREADS = 4.0  # this many spreads from the object's median is half-way to the end of the scale
 KERNEL_WIDTH = 6.0  # levels
 _KERNEL = np.exp(-np.abs(np.subtract.outer(np.arange(LEVELS), np.arange(LEVELS))) / KERNEL_WIDTH)
+Cells = np.ndarray | Window
 
 
 class Grey:
@@ -31,6 +32,10 @@ class Grey:
         values = self.scene.read(frame, self._reference, self._unit)
         return values[..., 0] if len(self._mix) == 1 else values @ self._mix
 
+    def size(self, box: np.ndarray) -> float:
+        """The side of a cube with the volume of `box`, a pair of corners."""
+        return float(((box[1] - box[0]) * self.scene.spacing).prod() ** (1 / 3))
+
     def frame(self, anchor: np.ndarray, step: float, box: np.ndarray) -> Frame:
         """Cubic cells of side `step`, one of them at `anchor`, in the part of `box` that the volume holds."""
         steps = step / self.scene.spacing
@@ -46,8 +51,8 @@ def typical(values: np.ndarray, share: float = 0.5) -> float:
     return float(some[int(share * len(some))]) if len(some) else 0.0
 
 
-def compressed(values: np.ndarray, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
-    """Values from -1 to 1, with the object's at 0. Air and bone then weigh little more than a near neighbour."""
+def compressed(values: np.ndarray, inside: np.ndarray, outside: Cells) -> np.ndarray:
+    """Values from -1 to 1, with the object's at 0. Air then weighs little more than a near neighbour."""
     own = values[inside]
     middle = typical(own)
     spread = max(1.5 * typical(np.abs(own - middle)), 0.05 * typical(np.abs(values[outside] - middle)), 1e-3)
@@ -56,7 +61,7 @@ def compressed(values: np.ndarray, inside: np.ndarray, outside: np.ndarray) -> n
     return out
 
 
-def posterior(tones: np.ndarray, inside: np.ndarray, *outside: np.ndarray | tuple[slice, ...]) -> np.ndarray:
+def posterior(tones: np.ndarray, inside: np.ndarray, *outside: Cells) -> np.ndarray:
     """AVM Eq. 5 for `compressed` values, with a background that mixes the samples `outside` equally.
 
     The kernel has long tails, so that a value seen in neither class goes with the nearer one.

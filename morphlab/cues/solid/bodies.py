@@ -19,7 +19,7 @@ def bodies(core: np.ndarray, neck: float) -> np.ndarray:
 
 
 def chosen(faces: np.ndarray, gains: np.ndarray, price: float) -> np.ndarray:
-    """Which labels to keep for the most of their `gains`, less `price` for each of the `faces` that is cut."""
+    """Which labels to keep for the most of their `gains`, less `price` for each of `faces` that is cut."""
     if not len(faces):
         return (gains > 0) & (np.arange(len(gains)) > 0)
     from scipy.sparse import csr_array

@@ -1,4 +1,4 @@
-"""Stiff surfaces that every ray from a centre crosses once. They bridge gaps that a threshold leaks through."""
+"""Stiff surfaces that every ray from a centre crosses once. They bridge gaps in a boundary."""
 
 from functools import cache
 
@@ -35,7 +35,7 @@ class Rays:
         return along.reshape(LATITUDES, LONGITUDES, -1)
 
     def enclosed(self, cost: np.ndarray, stiffness: float) -> np.ndarray:
-        """The cells inside the surface of about the least `cost`, plus `stiffness` for each step in radius."""
+        """The cells inside a surface of about the least `cost`, where each step in radius costs too."""
         belief = _beliefs(np.ascontiguousarray(cost, np.float32), stiffness)
         reach = (RADII[belief.argmin(axis=-1)] * self._radius).astype(np.float32)
         return _inside(reach, self._latitude, self._longitude, self._distance)

@@ -7,33 +7,32 @@ from ..view import Frame
 from .appearance import Grey, compressed, posterior, typical
 from .survey import Estimate
 
-SIDE = 64  # an object this many voxels across, or fewer, is seen voxel by voxel
-Q = dict(fi=0.5, loc=0.5, lw=2.5, a=0.5, fb=0.7, clip=4, margin=2.5, pw=0.7, ss=4)
+SIDE = 64  # a box this many voxels across, or fewer, is seen voxel by voxel
+NEARBY = 1.5  # sigma of the local means, in coarse cells
 
 
-def refine(
-    grey: Grey, coarse: Estimate, anchor: np.ndarray
-) -> tuple[Frame, np.ndarray, np.ndarray, np.ndarray]:
-    """A frame round the object and, on it, the image, the object's probability and a map positive inside."""
-    spacing, box = grey.scene.spacing, coarse.box(Q["margin"])
-    size = ((box[1] - box[0]) * spacing).prod() ** (1 / 3)
-    step = min(max((size / SIDE) ** Q["pw"], spacing.min()), coarse.frame.step[0] * spacing[0])
-    frame = grey.frame(anchor, step, box)
-    values, prior = blur(grey.read(frame), Q["fi"]), coarse.on(frame, coarse.distance)
+def fine_frame(grey: Grey, coarse: Estimate, anchor: np.ndarray) -> Frame:
+    """A frame round the object. Larger objects get more cells, but fewer for each voxel."""
+    spacing, box = grey.scene.spacing, coarse.box(2.5)
+    step = max((grey.size(box) / SIDE) ** 0.7, spacing.min())
+    return grey.frame(anchor, min(step, coarse.frame.step[0] * spacing[0]), box)
+
+
+def refine(grey: Grey, coarse: Estimate, frame: Frame, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Given the image on `frame`, the object's probability and a map that is positive inside it."""
+    prior = coarse.on(frame, coarse.distance)
     inside, outside = prior > 0, (prior < -0.7) & (prior > -3)
     overall = 2 * posterior(compressed(values, inside, outside), inside, outside) - 1
 
-    # An object has different neighbours on different sides, so its level is also compared with theirs nearby.
-    rough, d = grey.read(coarse.frame), coarse.distance
+    # An object has other neighbours on each side, so a cell is also compared with the two means near it.
+    rough, depth = grey.read(coarse.frame), coarse.distance
     own, other = (
-        coarse.on(frame, blur(rough * cells, Q["lw"]) / (blur(cells, Q["lw"]) + np.float32(1e-9)))
-        for cells in (d > 0.3, (d < -0.5) & (d > -2.5))
+        coarse.on(frame, blur(rough * cells, NEARBY) / (blur(cells, NEARBY) + np.float32(1e-9)))
+        for cells in (depth > 0, (depth < -0.6) & (depth > -2.6))
     )
-    noise, gap = 1.5 * typical(np.abs(values - own)[inside]) + 1e-3, own - other
-    local = np.clip(
-        (4 * values - 2 * (own + other)) * gap / (gap * gap + np.float32(Q["ss"] * noise**2)), -1, 1
-    )
-
-    evidence = (1 - Q["loc"]) * overall + Q["loc"] * local
-    level = blur(evidence + Q["a"] * np.clip(prior, -Q["clip"], Q["clip"]), Q["fb"])
-    return frame, values, (evidence + 1) / 2, level
+    noise, gap = np.float32(1.5 * typical(np.abs(values - own)[inside]) + 1e-3), own - other
+    local = np.clip((4 * values - 2 * (own + other)) * gap / (gap * gap + (2 * noise) ** 2), -1, 1)
+    # Where the contrast is clear, the local rule decides alone: it has no bias to the narrower class.
+    clear = gap * gap / (gap * gap + (10 * noise) ** 2)
+    evidence = overall + (1 + clear) / 2 * (local - overall)
+    return (evidence + 1) / 2, blur(evidence + np.clip(prior, -4, 4) / 2, 0.7)
