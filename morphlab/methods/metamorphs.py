@@ -176,7 +176,7 @@ class _Morph:
                 return Term(weight, window, inside, target, fixed=phi)
             return Term(weight, window, inside, phi, fixed=target, sense=-1)
 
-        surprise = -np.log(_within(roi.probability, window) + np.float32(FLOOR))
+        surprise = np.log((1 + FLOOR) / (_within(roi.probability, window) + FLOOR))
         return {
             "interior": balloon(s.interior_weight, shape_image),
             "boundary": Term(s.boundary_weight, window, band, shape_image, fixed=np.zeros_like(phi)),
