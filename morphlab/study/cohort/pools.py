@@ -14,6 +14,7 @@ import psutil
 
 from ...errors import InputError
 from ...io.checks import note
+from ...sequences import threads
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 CONNECT_SECONDS = 10
@@ -108,7 +109,10 @@ class Processes:
             except BrokenExecutor:
                 del self.latest[executor]
                 executor.shutdown()
-        executor = loky.ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),), env=ONE_THREAD)
+        share = max(loky.cpu_count() // self.count, 1)
+        executor = loky.ProcessPoolExecutor(
+            1, initializer=_start, initargs=(os.getpid(), share), env=ONE_THREAD
+        )
         self.latest[executor] = executor.submit(function, job)
         return self.latest[executor]
 
@@ -117,8 +121,8 @@ class Processes:
             executor.shutdown(wait=not future.done(), kill_workers=not future.done())
 
 
-def _follow(driver: int) -> None:
-    """Leave Ctrl-C to the driver, and end when it does, even if it is killed."""
+def _start(driver: int, cores: int) -> None:
+    """A worker keeps to its share of the `cores`, leaves Ctrl-C to the driver, and ends when that does."""
 
     def watch() -> None:
         with suppress(psutil.NoSuchProcess):
@@ -128,6 +132,7 @@ def _follow(driver: int) -> None:
         os._exit(1)
 
     gc.set_threshold(200_000)  # as in the command line: searching the libraries' objects slows their loading
+    threads.MOST_THREADS = min(threads.MOST_THREADS, cores)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
 
@@ -151,10 +156,10 @@ class Cluster:
 
     def room(self) -> int:
         """Twice the threads, so that no worker waits for the network. The client keeps the count fresh."""
-        threads = self.client.scheduler_info().get("total_threads", 0)
-        if not threads:
+        slots = self.client.scheduler_info().get("total_threads", 0)
+        if not slots:
             note("the scheduler has no workers; waiting for one")
-        return 2 * threads + 2
+        return 2 * slots + 2
 
     def submit(self, function: Callable[[Any], Any], job: Any) -> Future:
         return self.executor.submit(function, job)
