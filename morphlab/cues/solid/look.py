@@ -14,7 +14,6 @@ from .appearance import Cells, Grey, compressed, posterior, typical
 from .bodies import bodies, chosen, contacts, spread
 from .rays import RADII, Rays
 
-NECK = 0.9
 LENGTHS = (0.4, 1.6)  # in radii: a body is cut off if its volume exceeds this times the area of the cut
 ORIGIN = (0, 0, 0)
 
@@ -52,6 +51,7 @@ class Look:
         self._outline = depth[round(centre[0])] if before is None else None
         self.section, self.seed = depth > 0, depth > min(1, depth.max() / 2)
         self.planes = np.flatnonzero(self.section.any(axis=(1, 2)))
+        self.area = self.section.sum() / len(self.planes)
         self.beside = (depth < -1) & (depth > -1 - radius / 2)
         self.barred = np.zeros(frame.shape, bool)
         cells = np.rint(frame.from_image(prompt.exclude.reshape(-1, 3))).astype(int)
@@ -73,24 +73,35 @@ class Look:
         self.likeness = np.minimum(likeness / np.float32(typical(likeness[self.seed], 0.75) + 1e-6), 1)
         self.likeness[self.barred] = 0
         self.strict = (
-            self.likeness * np.minimum(2 * posterior(self.tones, inside, self.likeness > 0.4), 1) ** 2
+            self.likeness
+            * np.minimum(
+                2 * posterior(self.tones, self.seed if before is None else inside, self.likeness > 0.4), 1
+            )
+            ** 2
         )
         # A thin wall hardly changes a coarse cell's value, but it shows in the gradient.
         within = self.slope[self.seed]
         wall = max(np.sqrt(typical(self.slope[edge]) * typical(within)), typical(within, 0.75), 1e-4)
         self._calm = 1 / (1 + (self.slope / np.float32(1.3 * wall)) ** 2)
 
-    def thresholded(self) -> Iterator[np.ndarray]:
+    def exits(self, solid: np.ndarray) -> np.ndarray:
+        """(2, 3): the area in which a solid runs out of view on each side, over that of a seeded outline."""
+        areas = [[np.count_nonzero(solid.swapaxes(0, axis)[end]) for axis in range(3)] for end in (0, -1)]
+        return self.inner_sides * np.array(areas) / self.area
+
+    def thresholded(self, neck: float) -> Iterator[np.ndarray]:
         """Solids of any shape: likely cells joined to the seed, less bodies that hang on by a neck."""
         for likeness, thresholds in ((self.likeness, (0.45, 0.7)), (self.strict, (0.6,))):
             core = blur(likeness * self._calm, 0.7)
             for threshold in thresholds:
-                yield from self._trimmed((core > threshold * typical(core[self.seed], 0.65)) | self.seed)
+                yield from self._trimmed(
+                    (core > threshold * typical(core[self.seed], 0.65)) | self.seed, neck
+                )
 
-    def _trimmed(self, core: np.ndarray) -> Iterator[np.ndarray]:
+    def _trimmed(self, core: np.ndarray, neck: float) -> Iterator[np.ndarray]:
         piece = Region.of(pieces_under(core, self.seed))
         window = widened(piece.window, 3)
-        labels = bodies(fill_holes(piece.within(window)), NECK)
+        labels = bodies(fill_holes(piece.within(window)), neck)
         rim = np.zeros_like(core)
         for end, axis in np.argwhere(self.inner_sides):
             rim.swapaxes(0, axis)[-end] = True

@@ -12,16 +12,18 @@ from ...shapes.region import Region
 from ..edges import blur
 from ..view import Frame, resample
 from .appearance import Grey
-from .look import Look
+from .look import Look, pieces_under
 
-CELLS = 8  # to the radius of the seed's outline, at the first look
+CELLS = 10  # to the radius of the seed's outline, at the first look
 REACH = 3.0  # radii that the first look takes in
 SIDE = 56  # a later look has about this many cells, cubed
 COARSEST = 4.0  # voxels to a cell, past which the object gets a closer look
-LOOKS = 4
+LOOKS = 6
+NECKS = (0.9, 0.75)  # the second is for following a tube, whose width wavers by a cell or so
 TONES = 13  # bins of the histograms that "drift" compares
+OUTWARD = np.array([[-1], [1]])  # for a box's two corners
 BALL = 4 / 3 * np.pi
-WEIGHTS = {"edge": 4.7, "section": 22.0, "size": -0.3, "round": 0.6, "shell": -20.0, "drift": -9.0}
+WEIGHTS = {"edge": 5.0, "section": 22.0, "shell": -20.0, "drift": -9.0, "excess": -10.0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +36,9 @@ class Estimate:
     shares: np.ndarray
     open_sides: np.ndarray  # (2, 3): whether the object runs out of the frame, before and after each axis
 
-    def on(self, frame: Frame, values: np.ndarray) -> np.ndarray:
-        """A map over our frame, on another."""
-        start = self.frame.from_image(frame.origin)
+    def on(self, frame: Frame, values: np.ndarray, margin: int = 0) -> np.ndarray:
+        """A map over our frame and `margin` cells more, on another frame."""
+        start = self.frame.from_image(frame.origin) + margin
         return resample(values, start, frame.step / self.frame.step, frame.shape)
 
     def box(self, margin: float) -> np.ndarray:
@@ -47,28 +49,42 @@ class Estimate:
 
 def survey(grey: Grey, prompt: Prompt, centre: np.ndarray, radius: float) -> Estimate:
     """Look round the seed, then again while the object runs out of view or is seen too coarsely."""
-    spacing, outward = grey.scene.spacing, np.array([[-1], [1]])
-    box = np.array([(s.start, s.stop - 1) for s in prompt.seed.window]).T + outward * radius / spacing
-    box = outward * np.maximum(outward * box, outward * centre + REACH * radius / spacing)
+    spacing = grey.scene.spacing
+    box = np.array([(s.start, s.stop - 1) for s in prompt.seed.window]).T + OUTWARD * radius / spacing
+    box = OUTWARD * np.maximum(OUTWARD * box, OUTWARD * centre + REACH * radius / spacing)
     step = max(radius / CELLS, grey.size(box) / (1.5 * SIDE))
     frame = grey.frame(centre, step, box)
     found = vote(Look(grey, prompt, frame, frame.from_image(centre), radius / step, None))
     for turn in range(1, LOOKS):
         if not found.open_sides.any() and (turn > 1 or step <= COARSEST):
             break
-        box = found.box(4)
-        box += found.open_sides * outward * np.ptp(box * spacing, axis=0).max() / spacing
-        frame = grey.frame(centre, grey.size(box) / SIDE, box)
-        before = found.on(frame, found.distance)
-        so_far = Region.of(before >= min(0, before.max()))
-        found = vote(Look(grey, prompt, frame, so_far.centre, (so_far.size / BALL) ** (1 / 3), before))
+        found = _again(grey, prompt, centre, found)
     return found
 
 
-def vote(look: Look) -> Estimate:
-    """Average the look's solids by the softmax of their scores."""
-    solids = [*look.thresholded(), *look.stiff()]
-    scores = features(look, solids) @ list(WEIGHTS.values())
+def _again(grey: Grey, prompt: Prompt, anchor: np.ndarray, found: Estimate) -> Estimate:
+    """Look round an estimate, and well past it where it ran out of view."""
+    spacing, box = grey.scene.spacing, found.box(4)
+    box += found.open_sides * OUTWARD * np.ptp(box * spacing, axis=0).max() / spacing
+    box = np.clip(box, -0.5, np.array(grey.scene.shape) - 0.5)
+    # A tube must stay some cells thick, however long it is.
+    size, thickness = grey.size(box), found.distance.max() * found.frame.step[0] * spacing[0]
+    frame = grey.frame(anchor, np.clip(thickness / 6, size / (2 * SIDE), size / SIDE), box)
+    before = found.on(frame, np.pad(found.distance, 1, constant_values=-9), margin=1)
+    so_far = Region.of(before >= min(0, before.max()))
+    look = Look(grey, prompt, frame, so_far.centre, (so_far.size / BALL) ** (1 / 3), before)
+    return vote(look, following=bool(found.open_sides.any()))
+
+
+def vote(look: Look, following: bool = False) -> Estimate:
+    """Average the look's solids by the softmax of their scores.
+
+    While `following` a long object there are no stiff solids, as rays cannot turn a bend.
+    """
+    surfaces = [] if following else list(look.stiff())
+    solids = [*look.thresholded(NECKS[following]), *surfaces]
+    compact = float(np.median([np.count_nonzero(surface) for surface in surfaces] or np.inf))
+    scores = features(look, solids, compact) @ list(WEIGHTS.values())
     shares = np.exp(scores - scores.max(), dtype=np.float32)
     shares /= shares.sum()
     votes = np.zeros(look.frame.shape, np.float32)
@@ -77,13 +93,11 @@ def vote(look: Look) -> Estimate:
     level = blur(votes, 0.7) - np.float32(0.5)
     inside = fill_holes(level > 0) | look.section
     np.maximum(level, 0.01, out=level, where=inside)
-    touching = np.array([[inside.take(-end, axis).sum() for axis in range(3)] for end in (0, 1)])
-    open_sides = look.inner_sides & (touching > 0.15 * look.section.sum() / len(look.planes))
-    return Estimate(look.frame, redistance(level), solids, shares, open_sides)
+    return Estimate(look.frame, redistance(level), solids, shares, look.exits(inside) > 0.15)
 
 
-def features(look: Look, solids: list[np.ndarray]) -> np.ndarray:
-    """A row for each solid, in the order of `WEIGHTS`."""
+def features(look: Look, solids: list[np.ndarray], compact: float) -> np.ndarray:
+    """A row for each solid, in the order of `WEIGHTS`. `compact` is the volume of the stiff ones."""
     contrast, bins = np.sqrt(np.sqrt(look.slope)), ((look.tones + 1) * (TONES - 1) / 2 + 0.5).astype(np.uint8)
     section = look.section[look.planes]
     own = np.bincount(bins[look.section], minlength=TONES) / section.sum()
@@ -91,15 +105,17 @@ def features(look: Look, solids: list[np.ndarray]) -> np.ndarray:
     for solid in solids:
         (faces, edge, shell), counts = _tally(solid, contrast, look.likeness, bins)
         faces, volume, cut = faces + 1, counts.sum() + 1, solid[look.planes]
+        if compact == np.inf:  # a tube may cross the seed's slice again
+            cut = pieces_under(cut, section)
         both = np.count_nonzero(cut) + np.count_nonzero(section) + np.count_nonzero(solid & look.barred)
+        tube = 0.5 < look.exits(solid).max() < 2 and volume < 10 * look.radius * look.area
         rows.append(
             [
                 np.log(edge / faces + 1e-6),  # the gradient on the surface
                 2 * np.count_nonzero(cut & section) / both,  # Dice with the seeded outlines
-                np.log(volume / (BALL * look.radius**3)) ** 2,
-                np.log(volume ** (2 / 3) / faces),
                 shell / faces,  # how much the cells just outside are like the object
                 np.abs((counts / volume - own).cumsum()).sum(),  # how far its tones are from the outlines'
+                0 if tube else np.log(max(volume / (1.2 * compact + 1), 1)),
             ]
         )
     return np.array(rows)
