@@ -208,7 +208,8 @@ def test_memory_follows_the_object():
         (10, (10, 1.4, 1.4), ml.AVM(), False),
         (21, (5, 1.9, 1.9), ml.AVM(), False),
         (5, (1, 1, 1), ml.AVM(), False),
-        (80, None, ml.AVM(), False),
+        (16, None, ml.AVM(), False),
+        (80, None, ml.AVM(), True),
         (80, (1, 1, 1), ml.Snake(), False),
     ],
 )

@@ -14,20 +14,20 @@ from ..shapes.region import Region, union
 from ..shapes.seeds import Index
 from .stack import Stack
 
-# Either the slices are about as fine as the pixels, or there are more than a cardiac stack ever has.
-SUITED = ((2.0, 12), (16.0, 24))  # the most slice step for a pixel's side, and the fewest slices
+MANY_SLICES = 24  # more than a cardiac stack has, whose slices shift between breath-holds
+FEW_SLICES = 12
+THIN, THICK = 2.0, 16.0  # the step between slices, over a pixel's side
 SPILL = 4.0  # a solid has leaked if, in the seed's slice, it is this many times the outline's area
 
 
 def suits(stack: Stack, method: Method) -> bool:
-    """Whether one solid model is likely to do better than going slice by slice.
-
-    Without a known spacing it is not: the slices may be far apart, or not slices at all.
-    """
-    if not method.solid or "z" not in stack.leading or not stack.calibrated:
+    """Whether one solid model is likely to do better than going slice by slice."""
+    if not method.solid or "z" not in stack.leading:
         return False
-    thickness = stack.spacing[0] / np.sqrt(stack.spacing[1] * stack.spacing[2])
-    return any(thickness <= most and stack.sizes["z"] >= fewest for most, fewest in SUITED)
+    thickness = float(stack.spacing[0] / np.sqrt(stack.spacing[1] * stack.spacing[2]))
+    if stack.sizes["z"] >= MANY_SLICES:
+        return thickness <= THICK
+    return stack.sizes["z"] >= FEW_SLICES and stack.calibrated and thickness <= THIN
 
 
 def grow(
@@ -88,7 +88,7 @@ def _lifted(region: Region, z: int) -> Region:
 
 def _columns(outlines: Region) -> list[Region]:
     """Outlines that lie over one another start one model; others, such as two kidneys, start their own."""
-    labels, sizes = components(outlines.mask.any(axis=0))
+    labels, sizes = components(outlines.mask.max(axis=0))
     large = np.flatnonzero(sizes >= max(sizes.max() / 20, 1))
     return [Region.of(outlines.mask & (labels == label), outlines.corner) for label in large]
 

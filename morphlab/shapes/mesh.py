@@ -168,7 +168,7 @@ def _rings(faces: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 @kernel
 def _pierce(
-    p: np.ndarray, faces: np.ndarray, shape: tuple[int, int, int], axis: int, gaps: np.ndarray
+    p: np.ndarray, faces: np.ndarray, shape: tuple[int, ...], axis: int, gaps: np.ndarray
 ) -> np.ndarray:
     """Find where the grid's lines along `axis` cross the triangles. Returns the cells of positive winding.
 
