@@ -63,10 +63,12 @@ class Frame:
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """`values`, float32 with a last axis of channels, on `frame`."""
+    """`values`, float32 with a last axis of channels, on `frame`: (image - `reference`) / `unit`."""
 
     values: np.ndarray
     frame: Frame
+    reference: float = 0.0
+    unit: float = 1.0
 
     @cached_property
     def grey(self) -> np.ndarray:
@@ -133,8 +135,9 @@ class Scene:
         if low == high:
             known = self.values[np.isfinite(self.values)]
             low, high = float(known.min()), float(known.max())
-        values = self.read(frame, float(low), float(high - low or 1) / (LEVELS - 1))
-        return View(np.clip(values, 0, LEVELS - 1, out=values), frame)
+        reference, unit = float(low), float(high - low or 1) / (LEVELS - 1)
+        values = self.read(frame, reference, unit)
+        return View(np.clip(values, 0, LEVELS - 1, out=values), frame, reference, unit)
 
 
 def resample(
