@@ -2,14 +2,18 @@
 
 A round trip runs from the release of the mouse button until the answer is drawn on the canvas, and then until
 the browser's next frame, which shows it. Clicks alternate between the two widgets, in one page and kernel.
+The workbench starts on a click while the button is down, so both a held click and an instant tap are timed.
 """
 
 import tempfile
+from collections import defaultdict
+from itertools import product
 
 import numpy as np
 from lab import notebook
 
-CLICKS = 40
+CLICKS = 25
+HOLDS = {"click": 80, "tap": 0}  # milliseconds that the button is down
 BENCH = """
 import numpy as np, scipy.ndimage, morphlab as ml
 
@@ -46,7 +50,8 @@ WATCH = """name => {
     const node = document.querySelector(name), before = node.dataset.drawn;
     let start;
     node.addEventListener("pointerup", () => (start = performance.now()), { capture: true, once: true });
-    window.timed = new Promise((resolve) => {
+    window.timed = new Promise((resolve, reject) => {
+        setTimeout(() => reject(new Error(`${name} did not answer`)), 30000);
         const observer = new MutationObserver(() => {
             if (node.dataset.drawn === before) return;
             observer.disconnect();
@@ -61,24 +66,25 @@ WATCH = """name => {
 def main():
     with tempfile.TemporaryDirectory() as folder, notebook(folder, BENCH, IDLE, height=2100) as lab:
         lab.run(0), lab.run(1)
-        page, times = lab.page, {".ml-canvas": [], ".no-work": []}
+        page, times = lab.page, defaultdict(list)
         idle = page.locator(".no-work").bounding_box()
         centre = np.array(lab.python("[zoom * float(place) for place in heart.center]"))
         page.wait_for_timeout(2000)
         for y, x in centre + np.random.default_rng(0).uniform(-12, 12, (CLICKS, 2)):
-            for name, place in zip(
-                times, [lab.at(y, x, (512, 512)), (idle["x"] + x, idle["y"] + y)], strict=True
-            ):
+            places = {".ml-canvas": lab.at(y, x, (512, 512)), ".no-work": (idle["x"] + x, idle["y"] + y)}
+            for (kind, hold), (name, place) in product(HOLDS.items(), places.items()):
                 page.evaluate(WATCH, name)
-                page.mouse.click(*place, delay=60)
-                times[name].append(page.evaluate("timed"))
+                page.mouse.click(*place, delay=hold)
+                times[kind, name].append(page.evaluate("timed"))
                 page.wait_for_timeout(400)  # the measurements follow, as they would between a user's clicks
-        assert lab.python("len(bench.session.actions)") == CLICKS
+        assert lab.python("len(bench.session.actions)") == CLICKS * len(HOLDS)
         truth = "scipy.ndimage.zoom(heart.truth.values, zoom, order=0)"
         print(f"Dice of the last click: {lab.python(f'ml.compare(bench.result.mask, {truth}).dice'):.3f}")
-    ours, idle = (np.median(rows, axis=0) for rows in times.values())
-    print(f"{f'Median of {CLICKS}, ms':20}{'drawn':>8}{'shown':>8}")
-    rows = {"no work": idle, "workbench": ours, "ratio": ours / idle, "first click": times[".ml-canvas"][0]}
+    rows = {"first click": times["click", ".ml-canvas"][0]}
+    for kind in HOLDS:
+        ours, idle = (np.median(times[kind, name], axis=0) for name in places)
+        rows |= {f"{kind}: no work": idle, f"{kind}: workbench": ours, f"{kind}: ratio": ours / idle}
+    print(f"{f'Medians of {CLICKS}, ms':20}{'drawn':>8}{'shown':>8}")
     for name, (drawn, shown) in rows.items():
         print(f"{name:20}{drawn:8.2f}{shown:8.2f}")
 

@@ -32,6 +32,9 @@ def main():
             place = lab.python(f"np.argwhere(heart.parts['{part}'].values[{z}]).mean(axis=0).tolist()")
             with lab.answered():
                 page.mouse.click(*lab.at(*place, shape))
+            held = lab.python(f"np.flatnonzero(heart.parts['{part}'].any(['y', 'x'])).tolist()")
+            for end, where in (("apex", held[0]), ("base", held[-1])):
+                lab.python(f"bench.session.mark('{end}', {where})")
             lab.press("propagate")
             page.get_by_text("more slices").wait_for()
             if part == "rv":

@@ -8,8 +8,10 @@ import json
 import os
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import count
+from pathlib import Path
 
 from .. import __version__
 from ..errors import InputError
@@ -19,6 +21,14 @@ from .codec import Json
 
 FORMAT, VERSION = "morphlab actions", 1
 MAX_BYTES = 2**30
+
+# A written line already survives the kernel. Only a power cut needs the disk, so no click waits for that.
+_syncing = ThreadPoolExecutor(1)
+
+
+def _sync(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
 
 
 class LogFile:
@@ -158,7 +168,7 @@ class LogFile:
                 file.seek(start)
                 if file.read(len(new)) != new:
                     return False
-                os.fsync(file.fileno())
+            _syncing.submit(_sync, self.path)
         # With our own size, a line that followed ours at once still counts as news.
         self._stamp = (len(self._text), *(self._stamped() or ())[1:])
         return True

@@ -68,6 +68,7 @@ class Session:
         self._identity = fingerprint(self.image)
         self._active: str | None = None
         self._result: tuple[State, Result] | None = None
+        self._computed: tuple[State, Entry] | None = None
         self._working = threading.Lock()
         self._file = None if log is False else LogFile(default_log(self._identity) if log is True else log)
         self._held: list[Entry] = []  # what opening did; it is logged with the first action
@@ -141,11 +142,11 @@ class Session:
 
     def seed(self, position: Sequence[float], radius: float | None = None, *, add: bool = False) -> None:
         """Find the structure at a click, or from a disc. It replaces what the plane had, unless `add`."""
-        plane, points = self._points([position], "the seed")
-        if radius is not None:
-            place(Disc(position, radius), self.image)
-            radius = float(radius)
-        self._act("seed", plane=plane, center=points[0], radius=radius, add=bool(add))
+        self._act("seed", **self._seed(position, radius, add))
+
+    def prepare(self, position: Sequence[float], *, add: bool = False) -> None:
+        """Do the work of a click ahead of it, while the button is still down. Nothing changes."""
+        self._entry({"do": "seed", "structure": self.active, **self._seed(position, None, add)})
 
     def through(self, position: Sequence[float]) -> None:
         """Make the boundary pass through a point."""
@@ -278,6 +279,13 @@ class Session:
             raise InputError(f"{what} must lie in one slice")
         return list(index_of(rows[0])), rows[:, -2:].tolist()
 
+    def _seed(self, position: Sequence[float], radius: float | None, add: bool) -> Json:
+        plane, points = self._points([position], "the seed")
+        if radius is not None:
+            place(Disc(position, radius), self.image)
+            radius = float(radius)
+        return {"plane": plane, "center": points[0], "radius": radius, "add": bool(add)}
+
     def _draw(self, kind: str, points: Any) -> None:
         plane, rows = self._points(points, f"each point of '{kind}'")
         self._act(kind, plane=plane, points=rows)
@@ -298,8 +306,14 @@ class Session:
     def _act(self, kind: str, **details: Any) -> None:
         action = {"do": kind, "structure": self.active, **details}
         with self._changing():
-            changes = computed(self.image, self.state, action)
-            self._record(Entry(action, {(action["structure"], index): o for index, o in changes}))
+            self._record(self._entry(action))
+
+    def _entry(self, action: Json) -> Entry:
+        state, last = self.state, self._computed
+        if last is None or last[0] is not state or last[1].action != action:
+            found = {(action["structure"], index): o for index, o in computed(self.image, state, action)}
+            last = self._computed = state, Entry(action, found)
+        return last[1]
 
     def _step(self, kind: str, entries: list[Entry]) -> Json | None:
         with self._changing() as news:

@@ -570,7 +570,14 @@ class Bench {
     if (this.draft?.points.length > 2 && this.near(this.draft.points[0], point, 8)) return this.commit();
     this.draft ??= { tool, points: [] };
     if (!this.draft.points.length || !this.near(this.draft.points.at(-1), point, 2)) this.draft.points.push(view.clamped(point));
+    if (tool === "seed") this.prepare(event.shiftKey);
     this.draw();
+  }
+
+  // The kernel starts on a click while the button is still down. A tap is over before that would help.
+  prepare(add) {
+    const { draft } = this, gesture = { do: "prepare", plane: this.view.pixels.plane, points: draft.points, add };
+    setTimeout(() => this.draft === draft && this.model.send(gesture), 10);
   }
 
   near(one, other, distance) {

@@ -5,7 +5,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from typing import Any
 
@@ -20,6 +20,7 @@ from ..shapes.seeds import Index
 from .truth import Truth
 
 REDRAW = 0.1  # seconds between redraws while propagating
+SLOW = 0.5  # seconds for one seed
 WORDS = {
     "through": "boundary point",
     "include": "include stroke",
@@ -59,6 +60,7 @@ class Controller:
         self._worker: threading.Thread | None = None
         self._stop = threading.Event()
         self._depth = 0
+        self._slow: Json | None = None
         self._doubts: tuple[Any, list[Index]] = (None, [])
         places = [a["plane"] for a in session.actions if a.get("plane")]
         held = sorted(session.state.structure(session.active).planes)
@@ -95,12 +97,26 @@ class Controller:
 
     def handle(self, gesture: Json) -> None:
         """A gesture names the plane that the user saw, which a slow link may have left behind ours."""
+        if gesture["do"] == "prepare":
+            self._prepare(gesture)
+            return
         with self.guarded():
             self.answered = gesture.get("id")
             if gesture["do"] != "go" or self.message[0] == "info":
                 self.say("")
             self.go(gesture.get("plane", self.index))
             self._do(gesture)
+
+    def _prepare(self, gesture: Json) -> None:
+        """A press may become a drag, which wastes this work, so a method that proves slow does not do it."""
+        method, start = self.session.state.method, time.monotonic()
+        if self.carried is None and method is not self._slow:
+            with suppress(Exception):  # the click itself will report it
+                self.session.prepare(
+                    (*gesture["plane"], *gesture["points"][0]), add=gesture.get("add", False)
+                )
+            if time.monotonic() - start > SLOW:
+                self._slow = method
 
     def go(self, plane: Any) -> None:
         sizes = [self.session.sizes[dim] for dim in self.session.leading]

@@ -164,13 +164,14 @@ def test_the_loser_of_a_race_to_append_spoils_nothing(rod, monkeypatch):
 
 
 def test_a_full_disk_loses_nothing(rod, monkeypatch):
-    def full(_):
+    def full(file, written=LogFile._written):
+        written(file)
         os.truncate("a.jsonl", Path("a.jsonl").stat().st_size - 50)
         raise OSError(28, "No space left on device")
 
     session = logged(rod, 1)
     with monkeypatch.context() as patch, pytest.raises(ml.InputError, match=r"No space.*still here"):
-        patch.setattr(os, "fsync", full)
+        patch.setattr(LogFile, "_written", full)
         draw(session, 2)
     assert session.unsaved
     draw(session, 3)

@@ -77,6 +77,16 @@ def test_any_image_is_shown_with_its_values(rod, kind):
     assert "Pixels" in ui.tab("Measure").numbers.value
 
 
+def test_a_press_changes_nothing_and_spares_the_click_its_work(ui, monkeypatch):
+    log = ui.bench.log.read_bytes()
+    ui.do("prepare", plane=[5], points=[[30, 30]])
+    assert ui.bench.log.read_bytes() == log and len(ui.bench.session.actions) == 1
+    with monkeypatch.context() as patch:
+        patch.setattr(compute, "segmented", None)
+        ui.do("seed", plane=[5], points=[[30, 30]])
+    assert ml.replay(ui.bench.log, ui.bench.session.image, if_changed="fail").mask[5].any()
+
+
 def test_undo_goes_to_the_slice_that_it_changes(ui, rod):
     ui.do("polygon", plane=[6], points=[[5, 5], [5, 20], [20, 20]])
     ui.do("go", plane=[0])

@@ -60,7 +60,7 @@ class Surface(Measure):
         import k3d
 
         centre, size = (low + high) / 2, float(np.linalg.norm(high - low))
-        eye = centre + size * np.array([0.45, -0.85, 0.4]) * 0.9
+        eye = centre + size * np.array([0.4, -0.8, 0.5]) * 0.9
         camera = [*eye.tolist(), *centre.tolist(), 0, 0, 1]
         if self.plot is None:
             self.plot = k3d.plot(
