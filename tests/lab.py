@@ -87,6 +87,8 @@ class Lab:
     def run(self, cell=0):
         self.page.evaluate("cell => { jupyterapp.shell.currentWidget.content.activeCellIndex = cell }", cell)
         self.command("notebook:run-cell")
+        errors = self.page.locator("[data-mime-type='application/vnd.jupyter.stderr']", has_text="Traceback")
+        assert not errors.count(), errors.all_inner_texts()
 
     def at(self, y, x, shape):
         """Where a pixel of an image of `shape`, with square pixels and not zoomed, is on the page."""

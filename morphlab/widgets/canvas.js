@@ -3,6 +3,7 @@
 
 const ARRAYS = { uint8: Uint8Array, int8: Int8Array, uint16: Uint16Array, int16: Int16Array, float32: Float32Array };
 const DRAG = 4; // screen pixels that make a click a drag
+const CT_WINDOWS = [["soft tissue", -160, 240], ["lung", -1350, 150], ["bone", -500, 1300], ["brain", 0, 80]];
 const MARK_COLOURS = { include: "#19D9A0", exclude: "#FF6E5A" };
 
 // One table gives the buttons, the shortcuts and the help. `needs` hides what the image has no axis for.
@@ -38,6 +39,7 @@ const COMMANDS = [
   { id: "in", key: "=" },
   { id: "out", key: "-" },
   { id: "reset", key: "R", help: "Reset zoom and contrast" },
+  { id: "preset", key: "C", help: "Step through the CT windows" },
   { id: "flip", key: "V", help: "Flip the view upside down" },
   { id: "outlines", key: "O", help: "Hide or show the outlines" },
   { id: "pick", key: "1", shown: "1 to 9", help: "Choose a structure" },
@@ -261,7 +263,7 @@ class Bench {
     this.axes = this.setup.leading;
     this.tool = "seed";
     this.name = Math.random().toString(36).slice(2); // other views of this widget hear our answers too
-    this.sent = this.scrolled = 0;
+    this.sent = this.scrolled = this.presets = 0;
     this.build(el);
     this.listen();
     this.update();
@@ -503,6 +505,12 @@ class Bench {
       in: () => view.zoomBy(1.25, this.pointer ?? undefined),
       out: () => view.zoomBy(0.8, this.pointer ?? undefined),
       reset: () => (view.reset(), view.shade()),
+      preset: () => {
+        const [name, ...window] = CT_WINDOWS[this.presets++ % CT_WINDOWS.length];
+        view.window = window;
+        view.shade();
+        this.say("info", `CT window: ${name}. R resets it.`);
+      },
       flip: () => (view.flip *= -1),
       outlines: () => (this.hidden = !this.hidden),
     };

@@ -85,6 +85,8 @@ def look(lab, rod):
     assert under_pointer(20, 41).startswith("y 20  x 31 ")
     page.keyboard.press("+")
     assert under_pointer(30, 41).startswith("y 28  x 31 ")
+    page.keyboard.press("c")
+    assert page.evaluate(PIXEL, centre) == [255] * 4  # the rod is brighter than soft tissue
     for key in "xmr":  # in a notebook, these would cut the cell and change its type
         page.keyboard.press(key)
     assert page.evaluate(PIXEL, centre) == bright
