@@ -34,11 +34,13 @@ def curves(
 ) -> list[Line2D]:
     """The mean of `value` against `x`, as a labelled line for each value of `by`."""
     ax, lines = ax or plt.gca(), []
-    for (label, rows), colour, marker in zip(
-        scores.groupby(by, sort=False), cycle(COLOURS), cycle("os^vDPX")
-    ):
+    # Open markers and dashes, so that lines which coincide can both be seen.
+    styles = zip(cycle(COLOURS), cycle("os^vDPX"), cycle(["-", (0, (3, 3))]))
+    for (label, rows), (colour, marker, dashes) in zip(scores.groupby(by, sort=False), styles, strict=False):
         means = rows.groupby(x)[value].mean()
-        lines += ax.plot(means, color=colour, marker=marker, markersize=3, linewidth=1.1, label=str(label))
+        lines += ax.plot(
+            means, color=colour, marker=marker, ls=dashes, ms=4, mfc="none", mew=0.8, lw=1.1, label=str(label)
+        )
     _tidy(ax, "y")
     return lines
 

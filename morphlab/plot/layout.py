@@ -53,16 +53,17 @@ def title(axes: Any, *labels: str) -> None:
 def zoom(axes: Any, around: Any, *, margin: float = 0.5) -> None:
     """Show a square round a mask, result or seed, with `margin` of its width to each side.
 
-    Of `axes`, only those that show an image change. The square stays inside that image if it fits.
+    All `axes` that show an image or a map get the same square, inside the first one's image if it fits.
     """
-    outlines = contours_of(around)
-    if not outlines:
+    outlines, showing = contours_of(around), [ax for ax in np.ravel(axes) if ax.images]
+    if not outlines or not showing:
         return
     low, high = np.vstack(outlines).min(axis=0), np.vstack(outlines).max(axis=0)
-    for ax in (ax for ax in np.ravel(axes) if ax.images):
-        left, right, bottom, top = ax.images[0].get_extent()
-        scale, start, end = np.array([ax.get_aspect(), 1]), np.array([top, left]), np.array([bottom, right])
-        tight = ((high - low) * scale).max()
-        side = max(min(tight * (1 + 2 * margin), ((end - start) * scale).min()), tight) / scale
-        corner = np.maximum(np.minimum((low + high - side) / 2, end - side), start)
+    left, right, bottom, top = showing[0].images[0].get_extent()
+    scale = np.array([showing[0].get_aspect(), 1])
+    start, end = np.array([top, left]), np.array([bottom, right])
+    tight = ((high - low) * scale).max()
+    side = max(min(tight * (1 + 2 * margin), ((end - start) * scale).min()), tight) / scale
+    corner = np.maximum(np.minimum((low + high - side) / 2, end - side), start)
+    for ax in showing:
         ax.set(xlim=(corner[1], corner[1] + side[1]), ylim=(corner[0] + side[0], corner[0]))

@@ -46,7 +46,7 @@ def probability(step: Step, *, ax: Axes | None = None) -> AxesImage:
     field = _panel(step, "roi").probability
     values = np.full(step.frame.shape, np.nan, np.float32)
     values[field.window] = field.values
-    return _cells(step, values, ax, vmin=0, cmap=plt.get_cmap("gray").with_extremes(bad="#2B3548"))
+    return _cells(step, values, ax, vmin=0)
 
 
 def binary_map(step: Step, *, ax: Axes | None = None) -> AxesImage:
@@ -102,6 +102,7 @@ def term(step: Step, name: str, *, arrows: int = 16, ax: Axes | None = None) -> 
         )
     ]
     _cells(step, cost, ax, cmap="Blues")
+    ax.set_facecolor("white")
     block = -(-max(chosen.cost.shape) // arrows)
     force = block_reduce(chosen.weight * chosen.force, (1, block, block))
     size = np.hypot(*force)

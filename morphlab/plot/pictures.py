@@ -5,6 +5,7 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
@@ -22,10 +23,11 @@ from ..shapes.seeds import POINT_RADIUS, Disc, Mask, Point, Polygon
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#F0E442")
+NO_DATA = "#2B3548"  # slate blue, which no grey level can be taken for
 STYLES: dict[str, dict[str, Any]] = {
-    "model": {"color": "#FF5A1F", "linewidth": 1.1},
+    "model": {"color": "#FF5A1F", "linewidth": 1.4},
     "seed": {"color": "#1E9BFF", "linewidth": 1.1},
-    "truth": {"color": "#19D9A0", "linewidth": 0.8, "linestyle": (0, (2.5, 1.5))},
+    "truth": {"color": "#19D9A0", "linewidth": 0.8, "linestyle": (0, (2.5, 2.5))},
 }
 
 
@@ -48,7 +50,7 @@ def image(picture: Any, *, window: tuple[float, float] | None = None, ax: Axes |
 
 def show(values: np.ndarray, ax: Axes | None, **options: Any) -> AxesImage:
     ax = ax or plt.gca()
-    ax.set(xticks=[], yticks=[])
+    ax.set(xticks=[], yticks=[], facecolor=NO_DATA)
     ax.spines[:].set_linewidth(0.4)
     return ax.imshow(values, **{"cmap": "gray", "origin": "upper", **options})
 
@@ -116,9 +118,8 @@ def label(text: str, *, ax: Axes | None = None) -> Text:
     )
 
 
-def legend(figure: Figure, roles: Sequence[str] = ("seed", "model", "truth")) -> Legend:
-    """A key to the outlines, under the panels."""
-    handles = [Line2D([], [], label=role, **STYLES[role]) for role in roles]
-    return figure.legend(
-        handles=handles, loc="outside lower center", ncols=len(roles), frameon=False, fontsize=7, borderpad=0
-    )
+def legend(figure: Figure, entries: Sequence[str | Artist] = ("seed", "model", "truth")) -> Legend:
+    """A key under the panels, to the outlines' roles or to labelled artists."""
+    handles = [Line2D([], [], label=e, **STYLES[e]) if isinstance(e, str) else e for e in entries]
+    style: dict[str, Any] = {"frameon": False, "fontsize": 7, "borderpad": 0.3, "borderaxespad": 0}
+    return figure.legend(handles=handles, loc="outside lower center", ncols=len(handles), **style)
