@@ -14,7 +14,7 @@ from ..shapes.region import Region
 from ..shapes.request import shared_out
 
 PATCH, SLACK = 24, 8  # the cells that are compared round the object, and the most that they may have shifted
-LEAST_CONFIDENCE = 0.5
+LEAST_CONFIDENCE = 0.3
 LEAST_DICE = 0.6  # with the plane before, for methods that give no confidence
 
 

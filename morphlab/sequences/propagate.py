@@ -7,6 +7,7 @@ from ..cues.view import Scene
 from ..evolution import Method, Outcome, Status
 from ..shapes.contour import area
 from ..shapes.distance import signed_distance
+from ..shapes.raster import fill
 from ..shapes.region import Region, corner_of, union, widened
 from ..shapes.request import Marks
 from ..shapes.seeds import Index
@@ -15,6 +16,7 @@ from .stack import Stack
 from .threads import interleaved
 
 Found = tuple[Index, Outcome]
+DOUBTFUL = 0.2
 OUTLIER = 0.1  # a plane is bad if the one after it correlates this much better with the one before it
 
 
@@ -96,6 +98,7 @@ def walk(
                 if k >= sure:
                     yield from [skipped] if skipped and k == sure else []
                     return
+                found = _tapered(found, outcome, sure - k, stack)
         if skipped:
             yield skipped[0], between(outcome, found)
         if index not in kept:
@@ -112,6 +115,18 @@ def between(before: Outcome, after: Outcome) -> Outcome:
     level = signed_distance(before.region.within(window)) + signed_distance(after.region.within(window))
     confidence = None if before.confidence is None else 0.0
     return Outcome(Region.of(level > 0, corner_of(window)), Status.INTERPOLATED, confidence=confidence)
+
+
+def _tapered(found: Outcome, before: Outcome, left: int, stack: Stack) -> Outcome:
+    """Where the object is known to go on for `left` planes but cannot be made out, it is taken to narrow."""
+    if found.confidence is not None and found.confidence > DOUBTFUL:
+        return found
+    middle, scale = before.region.centre, (left / (left + 1.5)) ** 0.5
+    contours = [middle + scale * (contour - middle) for contour in before.contours]
+    region = fill(contours, stack.values.shape[-3:-1])
+    if 0 < found.region.size <= region.size and found.region.overlap(before.region):
+        return found
+    return Outcome(region, Status.INTERPOLATED, 0, contours, None if found.confidence is None else 0.0)
 
 
 def _is_bad(stack: Stack, source: Scene, outcome: Outcome, planes: Sequence[Index]) -> bool:

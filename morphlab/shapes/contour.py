@@ -93,9 +93,9 @@ def _first_crossing(contour: np.ndarray) -> tuple[int, int]:
         while j < (n if i else n - 1):
             ay, ax = contour[j, 0] - y, contour[j, 1] - x
             by, bx = contour[j + 1 - n, 0] - y, contour[j + 1 - n, 1] - x
-            if (dy * ax - dx * ay) * (dy * bx - dx * by) < 0:
+            if (dy * ax - dx * ay) * (dy * bx - dx * by) < -1e-18:  # not just rounding
                 ey, ex = by - ay, bx - ax
-                if (ex * ay - ey * ax) * (ey * (dx - ax) - ex * (dy - ay)) < 0:
+                if (ex * ay - ey * ax) * (ey * (dx - ax) - ex * (dy - ay)) < -1e-18:
                     return i, j
             # A far point needs several sides to come back, and they cannot cross this one.
             j += max(1, int(max(abs(ay), abs(ax)) / longest) - 1)

@@ -17,14 +17,14 @@ NAMES = (
  "snr","sharp","texture","inner sign","outer sign","far sign","out kin","wrong",
  "cover","uncovered","depth","shallow","centre","ratio","ratio high","ratio low","q in","q mid","q big","q huge","click radius","click depth",
  "small","radius","cells","concavity","rough","elongation","bending","unelliptic","corner","border","off tile",
-"m level","m in","m out","m far","m edge","m snr","even","valley","gsnr","path","hull","second","mean","outside",
+"m level","m in","m out","m far","m edge","m snr","even","valley","gsnr","path","hull","second","mean","outside","aligned wide","coherent","aligned in","aligned out","ridge","along far","edge run",
 )
 COUNT = len(NAMES)
 F = np.float32
 EPS = F(0.02)
 BINS = 16
 # Rows of the table of samples, which has a column for each point of the contour.
-IN3, IN1, ON, OUT1, OUT3, OUT5, AHEAD, BEHIND, WAY = range(9)
+IN3, IN1, ON, OUT1, OUT3, OUT5, AHEAD, BEHIND, AHEAD3, BEHIND3, WAY = range(11)
 STOPS = 5
 SAMPLED = WAY + STOPS
 BAND, MEAN, OUTSIDE, SEED, NEXT_OUT, NEXT_ON, NEXT_IN, WEIGHT = range(SAMPLED, SAMPLED + 8)
@@ -112,8 +112,8 @@ def describe(contours, kinds, values, slope, bounds, step, seed, seed_radius, si
             o = F(OFFSETS[k]) * d
             for i in range(POINTS):
                 ys[k, i], xs[k, i] = q[0, i] + o * q[2, i], q[1, i] + o * q[3, i]
-        for k in range(2):
-            o = d if k else -d
+        for k in range(4):
+            o = F((1, -1, 3, -3)[k]) * d
             for i in range(POINTS):
                 ys[AHEAD + k, i], xs[AHEAD + k, i] = q[0, i] + o * q[3, i], q[1, i] - o * q[2, i]
         for k in range(STOPS):
@@ -191,6 +191,14 @@ def describe(contours, kinds, values, slope, bounds, step, seed, seed_radius, si
             rim += w * p[IN3, i]
             flat += w * F(abs(p[OUT5, i] - p[OUT3, i]) < F(1e-3))
             edge_mean += w * e
+        ridge = lag = steady = F(0)
+        for i in range(POINTS):
+            w, e = p[WEIGHT, i], p[OUT1, i] - p[IN1, i]
+            a, b = p[OUT1, i] - p[IN3, i], p[OUT1, i] - p[OUT5, i]
+            ridge += w * F(sign) * (abs(a) * b + abs(b) * a) / (a * a + b * b + EPS * EPS)
+            lag += w * np.sqrt(abs(p[ON, i] - p[ON, i - 8]))
+            f = p[OUT1, i - 2] - p[IN1, i - 2]
+            steady += w * F(2) * e * f / (e * e + f * f + EPS * EPS)
         weakest, run = 1e9, 0.0
         for i in range(POINTS):
             g[0, i] = sign * (p[OUT1, i] + p[OUT3, i] - p[IN1, i] - p[IN3, i]) / 2 if p[WEIGHT, i] else wide
@@ -228,11 +236,12 @@ def describe(contours, kinds, values, slope, bounds, step, seed, seed_radius, si
             sized * min(ratio, 2.5), sized * min(max(ratio - 1.5, 0.), 1.), sized * max(0.5 - ratio, 0.),
             sized * min(max(inset, -0.6), -0.3), sized * min(max(inset, -0.1), 0.25), sized * min(max(inset, 1.15), 1.45), sized * min(max(inset, 1.45), 2.5),
             (1 - sized) * np.log(r * step), (1 - sized) * min(depth, 1.),
-            4 / (r * step + 1), np.log(r * step), np.log(r), np.sqrt(concavity + 0.005), np.log(length * length / (4 * np.pi * size) + 1e-3),
+            4 / (r * step + 1), np.log(min(r * step, 64.0)), np.log(r), np.sqrt(concavity + 0.005), np.log(length * length / (4 * np.pi * size) + 1e-3),
             np.log(max((yy + xx) / 2 / np.sqrt(det), 1.0)), np.log(abs(bending) / POINTS + 0.01), np.log(min(unelliptic / POINTS, 1.0) + 0.02), np.log(corner / POINTS + 0.005),
             1 - used / POINTS, off / POINTS,
             sign * (m[2] - mean) / mt, sign * (m[1] - m[0]) / mt, sign * (m[4] - m[3]) / mt, sign * (m[5] - m[4]) / mt, sign * (m[3] - m[1]) / mt, mt / (mt + 4 * spread),
             edge / (edge_mean + 0.02), sign * (m[0] - mean) / mt, edge / (edge + 2.0 * inner_gradient), 1.0 * (kinds[c] == 2), 1.0 * (kinds[c] == 1), 1.0 * again, mean + 0., outside + 0.,
+            _share(p, out3, in3, rows[AHEAD3], rows[BEHIND3]) + 0., abs(m[3] - m[1]) / (edge_mean + _gap(p, ahead, behind)), _share(p, in1, in3, in3, rows[NEXT_IN]) + 0., _share(p, out5, out3, out3, rows[NEXT_OUT]) + 0., ridge + 0., np.log(lag * lag + 0.02), steady + 0.,
         )
         for k in range(COUNT - 20):
             out[c, 20 + k] = rest[k]

@@ -39,7 +39,7 @@ def compare(
             max(-growth, 0.0),
             min(np.hypot(y - y_before, x - x_before) / np.sqrt(max(size_before, 1.0)), 1.0),
             change / (change + contrast + 1e-6),
-            trend,
+            float(trend),
             match,
             1 - shared / (bits.count(mask) + 1e-9),
         )

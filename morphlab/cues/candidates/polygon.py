@@ -50,13 +50,29 @@ def hull(contour: np.ndarray) -> np.ndarray:
 
 @kernel
 def hulls(contours: np.ndarray) -> np.ndarray:
-    """The convex hulls of the contours that have dents. They take in papillary muscles, for one."""
-    out, n = np.empty((len(contours), POINTS, 2)), np.int64(0)
+    """The contours that have dents, bridged by chords and by arcs. They take in papillary muscles, for one."""
+    out, n = np.empty((2 * len(contours), POINTS, 2)), np.int64(0)
     for contour in contours:
         wrapped = hull(contour)
         if 1.04 < area(wrapped) / area(contour) < 1.7:
             n = put(resample(wrapped, np.int64(POINTS)), out, n)
+            n = put(tidy(_arched(wrapped)), out, n)
     return out[:n]
+
+
+@kernel
+def _arched(convex: np.ndarray) -> np.ndarray:
+    """A convex contour with each side bowed out, to the curvature of a circle of its size."""
+    out, radius = np.empty((4 * len(convex), 2)), np.sqrt(area(convex) / np.pi)
+    for i in range(len(convex)):
+        y, x = convex[i - 1, 0], convex[i - 1, 1]
+        dy, dx = convex[i, 0] - y, convex[i, 1] - x
+        bow = min(np.hypot(dy, dx) / radius, 1.6) / 1.7
+        for k in range(4):
+            along = k / 4
+            away = bow * along * (1 - along)
+            out[4 * i + k, 0], out[4 * i + k, 1] = y + along * dy + away * dx, x + along * dx - away * dy
+    return out
 
 
 @kernel

@@ -18,11 +18,14 @@ from ..view import LEVELS, Frame, Scene, View
 from . import corrections, snap
 from .ballot import Ballot, chosen
 from .constants import formulas
+from .features import NAMES
 from .polygon import POINTS
 from .pool import Pool, elected
 from .search import Search
 from .tile import shade, square_frame, tile_of
 
+# People draw round a ragged rim, not through it. The margin, in radii, grows as "aligned" falls below CRISP.
+GENEROSITY, CRISP = 0.17, 0.8
 MARGIN = 1.35  # the view's width over the object's
 CELLS = (56, 104)  # the view has about a cell for each pixel, within these limits
 
@@ -72,10 +75,10 @@ class CandidateGuide:
         values = blur(shade(scene, frame, search.reference), 0.6)
         grey = _stretched(values)
         votes = frame.cover(prompt.seed).within(frame.shape) if prompt.found else first.votes(frame)
-        level = redistance(votes - 0.5) if prompt.found else _boundary(votes, grey)
+        level = redistance(votes - 0.5) if prompt.found else _boundary(first, votes, grey)
         if last is not first:
             votes = last.votes(frame)
-            level = corrections.confined(level, _boundary(votes, grey), frame, prompt)
+            level = corrections.confined(level, _boundary(last, votes, grey), frame, prompt)
         self.view = View(grey[..., None], frame)
         self._roi = _roi(level, votes, values, grey, settings, prompt)
         self.start = self._roi.distance
@@ -136,8 +139,10 @@ def _stretched(values: np.ndarray) -> np.ndarray:
     return (values - low) * np.float32((LEVELS - 1) / (high - low) if high - low > 1e-35 else 0)
 
 
-def _boundary(votes: np.ndarray, grey: np.ndarray) -> np.ndarray:
-    return snap.snapped(redistance(elected(votes)), grey, snap.REACH, snap.DOUBT, snap.GENEROSITY)
+def _boundary(pool: Pool, votes: np.ndarray, grey: np.ndarray) -> np.ndarray:
+    aligned = pool.leaders.shares @ pool.leaders.features[:, NAMES.index("aligned")]
+    margin = GENEROSITY * (CRISP - aligned) * (votes.sum() / np.pi) ** 0.5
+    return snap.snapped(redistance(elected(votes)), grey, snap.REACH, snap.DOUBT, float(margin))
 
 
 def _roi(

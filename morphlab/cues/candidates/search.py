@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ...shapes.contour import area, resample
+from ...shapes.contour import area, normals, resample
 from ...shapes.prompt import Prompt
 from ...shapes.raster import trace
 from ...shapes.region import Field
@@ -22,7 +22,7 @@ from .tile import MIDDLE, Tile, square_frame, tile_of
 
 SAMPLES = 24  # points that stand for the seed
 NO_PINS = np.empty((0, 2))
-HOPELESS = 9.0  # a tile whose best score is this far behind ends the survey
+HOPELESS = 7.0  # a tile whose best score is this far behind ends the survey
 
 
 class Search:
@@ -64,6 +64,7 @@ class Search:
         ]
         outline, pins = resample(max(trace(level), key=area), POINTS), frame.from_image(pins)
         paths = [paths_near(tile.values, pins, outline), paths_along(tile.values, pins, outline)]
+        paths.append(outline + np.multiply.outer((-1.2, 0, 1.2, 2.4), normals(outline)))
         paths += [] if extra is None else [frame.from_image(extra)]
         return self.scored(frame, tile, np.concatenate(pieces), np.concatenate(paths), again=True)
 
@@ -78,8 +79,8 @@ class Search:
         y, x = frame.from_image(self.prompt.seed.centre)
         pieces = threshold_candidates(tile.values, tile.bounds, y, x, 10.0, 30.0, 0.07)
         middle = np.array(moments(outline)[1:3])
-        smaller = middle + 0.62 * (outline - middle)
-        paths = [outline[None], *(paths_near(tile.values, NO_PINS, start) for start in (outline, smaller))]
+        scaled = middle + np.multiply.outer((0.6, 0.72, 0.82, 0.9, 0.95, 1, 1.06), outline - middle)
+        paths = [scaled, *(paths_near(tile.values, NO_PINS, start) for start in (outline, scaled[0]))]
         return self.scored(frame, tile, pieces, np.concatenate(paths), again=True)
 
     def scored(self, frame: Frame, tile: Tile, pieces: np.ndarray, paths: np.ndarray, *, again: bool) -> Pool:

@@ -6,8 +6,7 @@ from ...jit import kernel
 
 WINDOW = 5  # cells either way over which the statistics are taken
 REACH = 3.0  # the farthest that the boundary moves, in cells
-DOUBT = 30.0  # the squared contrast over variance at which pixels get half their say
-GENEROSITY = 0.4  # cells outwards where they get none: people draw round a faint rim
+DOUBT = 120.0  # the squared contrast over variance at which pixels get half their say
 
 
 @kernel
