@@ -14,7 +14,7 @@ from ..shapes.region import Region
 from ..shapes.request import shared_out
 
 PATCH, SLACK = 24, 8  # the cells that are compared round the object, and the most that they may have shifted
-LEAST_CONFIDENCE = 0.3
+LEAST_CONFIDENCE = 0.4
 LEAST_DICE = 0.6  # with the plane before, for methods that give no confidence
 
 
@@ -43,21 +43,21 @@ def carry(
     return joined(good or found), bool(good)
 
 
-def registered(source: Scene, contour: np.ndarray, target: Scene) -> tuple[np.ndarray, float]:
-    """The shift that best lays `source` on `target` round a contour, and their correlation at it."""
+def registered(source: Scene, contour: np.ndarray, target: Scene) -> tuple[np.ndarray, float, float]:
+    """The shift that best lays `source` on `target` round a contour, their correlation, and its spread."""
     low, high = contour.min(axis=0), contour.max(axis=0)
     step = max(((high - low) * source.spacing).max() * 1.3, PATCH) / PATCH / source.spacing
     before, after = (
-        scene.read(Frame((low + high - step * (side - 1)) / 2, step, (side, side))).sum(axis=-1, dtype=float)
+        scene.read(Frame((low + high - step * (side - 1)) / 2, step, (side, side))).mean(axis=-1, dtype=float)
         for scene, side in ((source, PATCH), (target, PATCH + 2 * SLACK))
     )
-    down, right, match = _best_shift(before, after)
-    return step * (down, right), match
+    down, right, match, spread = _best_shift(before, after)
+    return step * (down, right), match, spread
 
 
 def _start(source: Scene, contour: np.ndarray, target: Scene, trend: float) -> tuple[Region, Previous]:
     """The seed is the old shape less its rim, which may no longer be in the object."""
-    shift, match = registered(source, contour, target)
+    shift, match, spread = registered(source, contour, target)
     contour = resample(contour, 48)
     moved = contour + shift
     seed = fill([moved - normals(moved) * (0.7 * area(moved) / perimeter(moved))], target.shape)
@@ -65,7 +65,7 @@ def _start(source: Scene, contour: np.ndarray, target: Scene, trend: float) -> t
         y, x = np.clip(np.rint(moved.mean(axis=0)), 0, np.subtract(target.shape, 1)).astype(int).tolist()
         seed = Region(np.ones((1, 1), bool), (y, x))
     before = np.clip(np.rint(seed.spread(24) - shift), 0, np.subtract(source.shape, 1))
-    return seed, Previous(moved, source.colour(before), trend, match)
+    return seed, Previous(moved, source.colour(before), spread, trend, match)
 
 
 def _continues(found: Outcome, previous: Previous, target: Scene) -> bool:
@@ -77,10 +77,11 @@ def _continues(found: Outcome, previous: Previous, target: Scene) -> bool:
 
 
 @kernel
-def _best_shift(before: np.ndarray, after: np.ndarray) -> tuple[int, int, float]:
+def _best_shift(before: np.ndarray, after: np.ndarray) -> tuple[int, int, float, float]:
     """Normalised cross-correlation, less a little for each cell of shift, so that in doubt nothing moves."""
     patch, around = np.empty(before.shape, np.float32), np.empty(after.shape, np.float32)
-    for values, out in ((before, patch), (after, around)):
+    spread = 0.0
+    for values, out in ((after, around), (before, patch)):
         mean, spread = values.sum() / values.size, 1e-300
         for value in values.flat:
             spread += (value - mean) ** 2
@@ -102,4 +103,4 @@ def _best_shift(before: np.ndarray, after: np.ndarray) -> tuple[int, int, float]
             gain = correlation - 0.02 * np.hypot(dy - SLACK, dx - SLACK)
             if gain > best:
                 best, down, right, match = gain, dy - SLACK, dx - SLACK, correlation
-    return down, right, match
+    return down, right, match, np.sqrt(spread / before.size)

@@ -22,6 +22,8 @@ class Previous:
     ----------
     colour
         Its median value in each channel.
+    spread
+        The standard deviation of that plane round it.
     trend
         The logarithm of its area over that in the plane before it.
     match
@@ -30,6 +32,7 @@ class Previous:
 
     contour: np.ndarray
     colour: np.ndarray
+    spread: float
     trend: float
     match: float
 

@@ -17,6 +17,7 @@ from .polygon import vote
 from .pool import Pool, elected
 from .tile import square_frame
 
+EVIDENCE = ("discord", "best score")
 ALIKE = 0.85  # candidates with this Dice are one alternative
 MOST_ALTERNATIVES = 8
 CONSIDERED = 80
@@ -44,23 +45,23 @@ class Ballot:
     carried: bool
 
     @cached_property
-    def evidence(self) -> tuple[np.ndarray, tuple[str, ...]]:
-        """The row of features that the confidence comes from, and their names."""
-        row = np.append(self.voters.shares @ self.voters.features, (self.discord, self.voters.scores[0]))
-        return row[None], (*NAMES, *CARRIED * self.carried, "discord", "best")
+    def evidence(self) -> np.ndarray:
+        """The one row that the confidence comes from: the voters' mean features, then `EVIDENCE`."""
+        return np.append(self.voters.shares @ self.voters.features, (self.discord, self.voters.scores[0]))[None]
 
     def confidence(self, found: Region) -> float:
         return self._confidence
 
     @cached_property
     def _confidence(self) -> float:
-        odds = self.formulas["carried confidence" if self.carried else "confidence"](*self.evidence)[0]
+        formula = self.formulas["carried confidence" if self.carried else "confidence"]
+        odds = formula(self.evidence, NAMES + CARRIED * self.carried + EVIDENCE)[0]
         return float(0.5 + 0.5 * np.tanh(odds / 2))
 
     @property
     def unbounded(self) -> bool:
         """Whether the outside looks like the inside along most of the boundary, so that nothing holds it."""
-        return bool(self.evidence[0][0, NAMES.index("overlap")] > 0.9 and self._confidence < 0.5)
+        return bool(self.evidence[0, NAMES.index("overlap")] > 0.85 and self._confidence < 0.5)
 
     def alternatives(self) -> list[tuple[list[np.ndarray], float]]:
         found = []

@@ -8,25 +8,45 @@ from ...shapes.contour import area, nearest, resample
 from ...shapes.prompt import Prompt, obey
 from ...shapes.distance import distance_to
 from ..view import Frame
+from .bits import SIDE
 from .polygon import POINTS
-from .pool import Pool
+from .pool import Pool, consensus
 from .search import Search
 
-STRICTNESS = 25.0  # the score lost by missing a correction by the candidate's radius
+STRICTNESS = 17.0  # the score lost by missing a correction by the object's radius
+LOYALTY = 120.0  # and by straying that much farther from the first boundary than any correction lies
 BENT = 6  # how many of the leaders are bent to meet the corrections
 MOST_MARKS = 24  # a long stroke is judged at this many points
-ROUNDS = 2
-TOUCH = 1.0
+CHANGE = 1.0  # cells; two boundaries nearer than this agree
+
+
+def unmet(pool: Pool, prompt: Prompt) -> bool:
+    return bool(pool.leaders.shares @ misfits(pool.leaders.contours, prompt).sum(axis=1) > 0.25)
 
 
 def corrected(search: Search, pool: Pool) -> Pool:
-    """The candidates that best suit both the image and the corrections, bent to meet them."""
+    """The candidates that best suit both the image and the corrections, bent to meet them.
+
+    People correct the worst place first. So the right boundary is unlikely to lie much farther from the
+    first one, anywhere, than the farthest correction does.
+    """
     prompt, shape = search.prompt, search.scene.shape
-    pool = _penalised(pool, prompt)
-    for _ in range(ROUNDS):
-        bent = _bent(pool, prompt, shape)
-        pool += _penalised(search.revisit(bent, prompt.through, bent.contours), prompt)
-    return _bent(pool, prompt, shape)
+    first = pool.leaders[np.arange(min(3, len(pool.leaders)))]
+    frame = pool.frame(search.scene, SIDE, 1.5)
+    before = frame.to_image(consensus(pool.votes(frame)))[None]
+    worst = float(misfits(before, prompt).max(initial=0))
+    radius = max(pool.extent(search.scene)[1], worst) / 2
+
+    def penalised(pool: Pool) -> Pool:
+        away = np.abs(_depths(before, pool.contours[:, ::3].reshape(-1, 2))).reshape(len(pool), -1)
+        strayed = np.maximum(away - worst, 0).mean(axis=1)
+        cost = STRICTNESS * misfits(pool.contours, prompt).sum(axis=1) + LOYALTY * strayed
+        return Pool(pool.contours, pool.features, pool.scores - cost / radius)
+
+    pool = penalised(pool)
+    bent = _bent(pool, prompt, shape)
+    offered = np.concatenate([bent.contours, _bent(first, prompt, shape).contours])
+    return _bent(pool + penalised(search.revisit(bent, prompt.through, offered)), prompt, shape)
 
 
 def confined(before: np.ndarray, after: np.ndarray, frame: Frame, prompt: Prompt) -> np.ndarray:
@@ -37,7 +57,7 @@ def confined(before: np.ndarray, after: np.ndarray, frame: Frame, prompt: Prompt
     marked[rows, columns] = True
     near = distance_to(marked) <= 2
     between = (np.minimum(before, after) < 0.75) & (np.maximum(before, after) > -0.75)
-    labels, sizes = components(near | (between & (np.abs(before - after) > TOUCH)))
+    labels, sizes = components(near | (between & (np.abs(before - after) > CHANGE)))
     kept = np.zeros(len(sizes), bool)
     kept[labels[near]] = True
     weight = np.clip(1.5 - distance_to(kept.take(labels)) / 3, 0, 1)
@@ -45,21 +65,12 @@ def confined(before: np.ndarray, after: np.ndarray, frame: Frame, prompt: Prompt
 
 
 def misfits(contours: np.ndarray, prompt: Prompt) -> np.ndarray:
-    """By how many pixels each contour misses the corrections, in all."""
-    total = np.zeros(len(contours))
-    for points, side in ((prompt.through, 0), (prompt.include, 1), (prompt.exclude, -1)):
-        if len(points):
-            some = np.ascontiguousarray(points[:: -(-len(points) // MOST_MARKS)] if side else points)
-            wrong = _depths(contours, some)
-            total += np.maximum(-side * wrong, 0).max(axis=1) if side else np.abs(wrong).sum(axis=1)
-    return total
-
-
-def _penalised(pool: Pool, prompt: Prompt) -> Pool:
-    radii = np.sqrt(np.array([area(contour) for contour in pool.contours]) / np.pi)
-    return Pool(
-        pool.contours, pool.features, pool.scores - STRICTNESS * misfits(pool.contours, prompt) / radii
-    )
+    """By how many pixels each contour misses each `through` point, the inclusions and the exclusions."""
+    columns = [np.abs(_depths(contours, np.ascontiguousarray(prompt.through)))]
+    for points, side in ((prompt.include, 1), (prompt.exclude, -1)):
+        some = np.ascontiguousarray(points[:: len(points) // MOST_MARKS + 1])
+        columns.append((-side * _depths(contours, some)).max(axis=1, initial=0, keepdims=True))
+    return np.hstack(columns)
 
 
 def _bent(pool: Pool, prompt: Prompt, shape: tuple[int, ...]) -> Pool:

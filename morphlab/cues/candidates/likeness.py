@@ -7,7 +7,19 @@ from . import bits
 from .features import NAMES
 from .polygon import moments
 
-CARRIED = ("score", "dice", "growth", "grown", "shrunk", "drift", "fading", "trend", "match", "spill")
+CARRIED = (
+    "score",  # as if there were no plane before
+    "dice",
+    "growth",  # log area, over that before
+    "grown",
+    "shrunk",
+    "drift",  # of the centroid
+    "fading",  # the change in the object's level
+    "contrast",  # against that of the plane before
+    "trend",
+    "match",
+    "spill",  # the share outside the boundary before
+)
 _MEAN, _OUTSIDE = NAMES.index("mean"), NAMES.index("outside")
 
 
@@ -18,10 +30,15 @@ def compare(
     features: np.ndarray,
     scores: np.ndarray,
     level: float,
+    unit: float,
     trend: float,
     match: float,
 ) -> np.ndarray:
-    """A row of `CARRIED` for each contour. `level` is the tile's zero, above the object's level before."""
+    """A row of `CARRIED` for each contour. 
+
+    `level` is the tile's zero, above the object's level before, and `unit` its 1. Both are over the spread
+    of the plane before.
+    """
     out = np.empty((len(contours), len(CARRIED)), np.float32)
     size_before, y_before, x_before, _, _, _ = moments(before)
     mask_before = bits.inside(before)
@@ -30,7 +47,8 @@ def compare(
         mask = bits.inside(contours[c])
         shared = bits.count(bits.both(mask, mask_before))
         growth = np.log(size / max(size_before, 1.0))
-        change, contrast = abs(features[c, _MEAN] + level), abs(features[c, _MEAN] - features[c, _OUTSIDE])
+        change = abs(level + unit * features[c, _MEAN])
+        contrast = unit * abs(features[c, _MEAN] - features[c, _OUTSIDE])
         row = (
             scores[c],
             2 * shared / (bits.count(mask) + bits.count(mask_before) + 1e-9),
@@ -38,7 +56,8 @@ def compare(
             max(growth, 0.0),
             max(-growth, 0.0),
             min(np.hypot(y - y_before, x - x_before) / np.sqrt(max(size_before, 1.0)), 1.0),
-            change / (change + contrast + 1e-6),
+            change / (change + 1),
+            contrast / (contrast + 1),
             float(trend),
             match,
             1 - shared / (bits.count(mask) + 1e-9),

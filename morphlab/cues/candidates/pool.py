@@ -6,12 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from ...jit import kernel
+from ...shapes.contour import area, resample
+from ...shapes.raster import trace
+from ...shapes.region import Field
 from ..view import Frame, Scene
 from .polygon import POINTS, vote
 from .tile import square_frame
 
-VOTERS = 32
-MAJORITY = 0.38  # the share of votes that puts a cell in the object; Dice is best a little under a half
+VOTERS = 48
+MAJORITY = 0.42  # the share of votes that puts a cell in the object; Dice is best a little under a half
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +66,11 @@ class Pool:
 def elected(votes: np.ndarray) -> np.ndarray:
     """A map that is positive in the cells with enough votes."""
     return votes - min(MAJORITY, 0.9 * votes.max())
+
+
+def consensus(votes: np.ndarray) -> np.ndarray:
+    """The contour of the largest piece with enough votes."""
+    return resample(max(trace(Field(elected(votes), (0, 0))), key=area), POINTS)
 
 
 @kernel

@@ -24,8 +24,8 @@ from .pool import Pool, elected
 from .search import Search
 from .tile import shade, square_frame, tile_of
 
-# People draw round a ragged rim, not through it. The margin, in radii, grows as "aligned" falls below CRISP.
-GENEROSITY, CRISP = 0.17, 0.8
+# People draw round a ragged rim, not through it. The margin, in radii, grows as "alignment" falls below CRISP.
+GENEROSITY, CRISP = 0.15, 0.88
 MARGIN = 1.35  # the view's width over the object's
 CELLS = (56, 104)  # the view has about a cell for each pixel, within these limits
 
@@ -65,10 +65,7 @@ class CandidateGuide:
         pool = first = last = _gathered(search)
         if not prompt.found:
             first = last = chosen(scene, pool, prompt.candidate)
-        if (
-            prompt.corrected
-            and first.leaders.shares @ corrections.misfits(first.leaders.contours, prompt) > 0.25
-        ):
+        if prompt.corrected and corrections.unmet(first, prompt):
             last = corrections.corrected(search, first)
 
         frame = self._frame(first, last)
@@ -140,8 +137,8 @@ def _stretched(values: np.ndarray) -> np.ndarray:
 
 
 def _boundary(pool: Pool, votes: np.ndarray, grey: np.ndarray) -> np.ndarray:
-    aligned = pool.leaders.shares @ pool.leaders.features[:, NAMES.index("aligned")]
-    margin = GENEROSITY * (CRISP - aligned) * (votes.sum() / np.pi) ** 0.5
+    alignment = pool.leaders.shares @ pool.leaders.features[:, NAMES.index("alignment")]
+    margin = GENEROSITY * (CRISP - alignment) * (votes.sum() / np.pi) ** 0.5
     return snap.snapped(redistance(elected(votes)), grey, snap.REACH, snap.DOUBT, float(margin))
 
 

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ...shapes.contour import area, normals, resample
+from ...shapes.contour import normals, resample
 from ...shapes.prompt import Prompt
-from ...shapes.raster import trace
-from ...shapes.region import Field
+from ...shapes.region import Region
 from ..edges import blur
 from ..view import Frame, Scene
 from .bits import SIDE
@@ -16,13 +15,13 @@ from .features import NAMES, describe
 from .likeness import CARRIED, compare
 from .paths import paths_along, paths_near, paths_round_middle
 from .polygon import POINTS, clipped, hulls, moments
-from .pool import Pool, elected
+from .pool import Pool, consensus, elected
 from .thresholds import threshold_candidates
 from .tile import MIDDLE, Tile, square_frame, tile_of
 
 SAMPLES = 24  # points that stand for the seed
 NO_PINS = np.empty((0, 2))
-HOPELESS = 7.0  # a tile whose best score is this far behind ends the survey
+HOPELESS = 4.0  # a tile whose best score is this far behind ends the survey
 
 
 class Search:
@@ -54,15 +53,14 @@ class Search:
         """More candidates, on a tile that fits the pool's consensus. Paths go through `pins` if they can."""
         frame = pool.frame(self.scene, SIDE, 1.5)
         votes = pool.votes(frame)
-        level = Field(elected(votes), (0, 0))
-        inside = frame.to_image(level.positive().spread(SAMPLES))
+        inside = frame.to_image(Region(elected(votes) > 0, (0, 0)).spread(SAMPLES))
         tile = tile_of(self.scene, frame, self.reference, inside)
         y, x = divmod(float(blur(votes, 4).argmax()), SIDE)
         pieces = [
             threshold_candidates(values, tile.bounds, y, x, 8.0, 100.0, 0.05)
             for values in (tile.values, blur(tile.values, 1.5))
         ]
-        outline, pins = resample(max(trace(level), key=area), POINTS), frame.from_image(pins)
+        outline, pins = consensus(votes), frame.from_image(pins)
         paths = [paths_near(tile.values, pins, outline), paths_along(tile.values, pins, outline)]
         paths.append(outline + np.multiply.outer((-1.2, 0, 1.2, 2.4), normals(outline)))
         paths += [] if extra is None else [frame.from_image(extra)]
@@ -85,23 +83,13 @@ class Search:
 
     def scored(self, frame: Frame, tile: Tile, pieces: np.ndarray, paths: np.ndarray, *, again: bool) -> Pool:
         contours, kinds = clipped(pieces, hulls(pieces), paths, tile.bounds)
-        seed, radius = frame.from_image(self.points), self.radius / tile.step
-        features = describe(
-            contours,
-            kinds,
-            tile.values,
-            tile.slope,
-            tile.bounds,
-            tile.step,
-            seed,
-            radius,
-            self.prompt.sized,
-            again,
-        )
+        seed, radius = frame.from_image(self.points), self.prompt.sized * self.radius / tile.step
+        features = describe(contours, kinds, tile.values, tile.bounds, tile.step, seed, radius, again)
         scores = self.formulas["score"](features, NAMES)
         if (previous := self.prompt.previous) is not None:
             before = frame.from_image(resample(previous.contour, POINTS))
-            likeness = compare(contours, before, features, scores, tile.level, previous.trend, previous.match)
+            level, unit = tile.level / previous.spread, tile.unit / previous.spread
+            likeness = compare(contours, before, features, scores, level, unit, previous.trend, previous.match)
             features = np.hstack([features, likeness])
             scores = self.formulas["carried score"](features, NAMES + CARRIED)
         return Pool(frame.to_image(contours), features, scores)

@@ -6,7 +6,7 @@ from ...jit import kernel
 
 WINDOW = 5  # cells either way over which the statistics are taken
 REACH = 3.0  # the farthest that the boundary moves, in cells
-DOUBT = 120.0  # the squared contrast over variance at which pixels get half their say
+DOUBT = 250.0  # the squared contrast over variance at which pixels get half their say
 
 
 @kernel

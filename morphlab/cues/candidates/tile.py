@@ -17,10 +17,10 @@ class Tile(NamedTuple):
     """`values` are 0 at the object's level, and about 1 at a typical distance from it."""
 
     values: np.ndarray
-    slope: np.ndarray  # the size of their gradient
     bounds: np.ndarray  # the image's top, left, bottom and right, in cells
     step: float  # pixels to a cell
-    level: float  # their zero, above the reference colour
+    level: float  # their zero, in the image's units above the reference colour
+    unit: float  # their 1, in the image's units
 
 
 def square_frame(scene: Scene, centre: np.ndarray, step: float, side: int = SIDE) -> Frame:
@@ -48,13 +48,13 @@ def shade(scene: Scene, frame: Frame, reference: np.ndarray) -> np.ndarray:
 def tile_of(scene: Scene, frame: Frame, reference: np.ndarray, inside: np.ndarray) -> Tile:
     """The tile on `frame`, levelled at the median over `inside`, which are points in the image's pixels."""
     values = blur(shade(scene, frame, reference), SMOOTHING)
-    slope, level = _level(values, frame.from_image(inside))
+    level, unit = _level(values, frame.from_image(inside))
     bounds = frame.from_image(scene.corners).ravel()
-    return Tile(values, slope, bounds, float(frame.step[0] * scene.spacing[0]), level)
+    return Tile(values, bounds, float(frame.step[0] * scene.spacing[0]), level, unit)
 
 
 @kernel
-def _level(values: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, float]:
+def _level(values: np.ndarray, inside: np.ndarray) -> tuple[float, float]:
     found = np.empty(len(inside), np.float32)
     for i in range(len(inside)):  # an insertion sort, because numba takes seconds to compile a median
         row, column = int(inside[i, 0] + 0.5), int(inside[i, 1] + 0.5)
@@ -68,14 +68,10 @@ def _level(values: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, float]:
             total += np.sqrt(abs(values[y, x] - level))
     unit = (total / (SIDE - 16) ** 2) ** 2
     gain = np.float32(1 / unit if unit > 1e-35 else 0)
-    slope = np.zeros((SIDE, SIDE), np.float32)
-    flat, out = values.reshape(-1), slope.reshape(-1)[SIDE:]
+    flat = values.reshape(-1)
     for i in range(SIDE * SIDE):
         flat[i] = min(max((flat[i] - level) * gain, np.float32(-1e4)), np.float32(1e4))
-    for i in range(SIDE * (SIDE - 2)):
-        down, right = flat[i + 2 * SIDE] - flat[i], flat[i + SIDE + 1] - flat[i + SIDE - 1]
-        out[i] = np.sqrt(down * down + right * right) * np.float32(0.5)
-    return slope, min(max(level * gain, -1e4), 1e4)
+    return level, unit
 
 
 @kernel
