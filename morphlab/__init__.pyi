@@ -4,9 +4,9 @@ from .actions.replay import replay as replay
 from .actions.session import Session as Session
 from .cues.bayes import Bayes as Bayes
 from .cues.bayes import Intensity as Intensity
+from .cues.candidates import Candidates as Candidates
 from .cues.prior import ShapePrior as ShapePrior
 from .cues.texture import Gabor as Gabor
-from .cues.candidates import Candidates as Candidates
 from .data import phantoms as phantoms
 from .errors import InputError as InputError
 from .evolution import Status as Status

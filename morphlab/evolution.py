@@ -250,7 +250,7 @@ def _merged(runs: list[Run]) -> list[Run]:
             continue
         first, second = a.shape()[1], b.shape()[1]
         if first.size and second.size and _touch(first, second):
-            marks = {
+            marks: dict[str, Any] = {
                 kind: np.vstack([getattr(a.prompt, kind), getattr(b.prompt, kind)])
                 for kind in ("through", "include", "exclude")
             }

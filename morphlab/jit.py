@@ -19,6 +19,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Reordering sums lets loops vectorise. The flags that assume no NaN or infinity stay off.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
+# numba compiles a kernel anew for each literal number that it is passed, unless that is cast.
+int64: Any = np.int64
+
 
 def kernel(function: F) -> F:
     """Compile on first use and cache on disk. Kernels are serial and release the GIL, so threads scale."""

@@ -18,7 +18,6 @@ from .sequences.progress import Progress
 from .sequences.stack import Stack
 from .sequences.sweep import Planes, Sweep, middle
 from .shapes.prompt import Prompt
-from .shapes.request import DEFAULT_NAME as DEFAULT_NAME
 from .shapes.request import Marks, Prompts, marks_of, read_request
 from .shapes.seeds import Index
 
@@ -91,10 +90,6 @@ def segment(
         for name, planes in seeded.items():
             parts[name] |= {i: replace(parts[name][i], status=Status.INTERRUPTED) for i in planes}
     return Result(image, method, parts, mode)
-
-
-def segment_plane(image: Any, seed: Any, method: str | Method = "avm", **options: Any) -> Result:
-    return segment(image, seed, method, mode="plane", **options)
 
 
 def correct_plane(

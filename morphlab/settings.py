@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Mapping
 from difflib import get_close_matches
+from math import isfinite
 from numbers import Integral, Real
 from typing import Any, ClassVar, Literal, Self, get_args, get_origin
 
@@ -37,7 +38,7 @@ class Settings:
             return "True or False"
         if kind in (int, float):
             noun = "whole number" if kind is int else "number"
-            if not isinstance(value, Integral if kind is int else Real) or not abs(value) < float("inf"):
+            if not isinstance(value, Integral if kind is int else Real) or not isfinite(value):
                 return f"a finite {noun}"
             if name in self.positive and value <= 0:
                 return f"a positive {noun}"

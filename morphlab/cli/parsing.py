@@ -16,7 +16,7 @@ def points_of(text: str, option: str) -> tuple[str, list[tuple[float, ...]]]:
 
 
 def seeds_of(texts: list[str], radii: list[float]) -> dict[str, list[Any]]:
-    from ..segmentation import DEFAULT_NAME
+    from ..shapes.request import DEFAULT_NAME
     from ..shapes.seeds import Disc, Point
 
     if len(radii) not in (0, 1, len(texts)):

@@ -154,15 +154,16 @@ class _Contours:
 
     def _deformed(self, contour: np.ndarray, roi: Field) -> np.ndarray:
         s = self.settings
+        top, left = roi.corner
         move = _external(
-            contour, roi.values, *roi.corner, self._force, s.gain, s.gain * s.region_weight, s.max_move
+            contour, roi.values, top, left, self._force, s.gain, s.gain * s.region_weight, s.max_move
         )
         return advance(
             contour, move, s.step * s.tension, s.step * s.rigidity, POINT_SPACING, *self.view.shape
         )
 
     def _hole_roi(self, contour: np.ndarray, roi: ROI, rivals: Region | None) -> Field | None:
-        """A hole model's own ROI is the background that it covers. Like the object's, it is positive in the object."""
+        """A hole model's own ROI is the background that it covers. The map is positive in the object."""
         empty = union([roi.background] if rivals is None else [roi.background, rivals])
         if not empty.size:
             return None

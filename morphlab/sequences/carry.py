@@ -99,7 +99,7 @@ def _best_shift(before: np.ndarray, after: np.ndarray) -> tuple[int, int, float,
                     product += patch[y, x] * value
                     total += value
                     squares += value * value
-            correlation = product / np.sqrt(max(squares - total * total / PATCH**2, 1e-6))
+            correlation = product / np.sqrt(max(float(squares - total * total / PATCH**2), 1e-6))
             gain = correlation - 0.02 * np.hypot(dy - SLACK, dx - SLACK)
             if gain > best:
                 best, down, right, match = gain, dy - SLACK, dx - SLACK, correlation

@@ -18,7 +18,7 @@ Planes = dict[Index, Outcome]
 
 @dataclass(frozen=True)
 class Sweep:
-    """`planes` grows as the work goes, so that an interrupt loses nothing. `tick` is called for each plane."""
+    """`planes` grows as the work goes, so that an interrupt loses nothing. `tick` counts each plane."""
 
     stack: Stack
     method: Method

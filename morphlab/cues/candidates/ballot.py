@@ -47,7 +47,9 @@ class Ballot:
     @cached_property
     def evidence(self) -> np.ndarray:
         """The one row that the confidence comes from: the voters' mean features, then `EVIDENCE`."""
-        return np.append(self.voters.shares @ self.voters.features, (self.discord, self.voters.scores[0]))[None]
+        return np.append(self.voters.shares @ self.voters.features, (self.discord, self.voters.scores[0]))[
+            None
+        ]
 
     def confidence(self, found: Region) -> float:
         return self._confidence

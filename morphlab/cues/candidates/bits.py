@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...jit import kernel
+from ...jit import int64, kernel
 
 SIDE = 64
 ONE = np.uint64(1)
@@ -39,7 +39,7 @@ def ones(word: np.uint64) -> int:
     word = word - ((word >> ONE) & np.uint64(0x5555555555555555))
     word = (word & np.uint64(0x3333333333333333)) + ((word >> np.uint64(2)) & np.uint64(0x3333333333333333))
     word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-    return np.int64((word * np.uint64(0x0101010101010101)) >> np.uint64(56))  # type: ignore[return-value]
+    return int64((word * np.uint64(0x0101010101010101)) >> np.uint64(56))
 
 
 @kernel
@@ -147,7 +147,7 @@ def piece_near(mask: np.ndarray, y: float, x: float, reach: float) -> np.ndarray
 @kernel
 def boundary(rows: np.ndarray) -> np.ndarray:
     """The outer contour of the first component of a mask that is not empty and keeps off the edge."""
-    first_y = first_x = np.int64(0)
+    first_y = first_x = int64(0)
     while not rows[first_y]:
         first_y += 1
     while not has(rows, first_y, first_x):

@@ -5,8 +5,8 @@ import numpy as np
 from ...jit import kernel
 from ...shapes.components import components
 from ...shapes.contour import area, nearest, resample
-from ...shapes.prompt import Prompt, obey
 from ...shapes.distance import distance_to
+from ...shapes.prompt import Prompt, obey
 from ..view import Frame
 from .bits import SIDE
 from .polygon import POINTS

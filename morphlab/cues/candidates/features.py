@@ -80,7 +80,10 @@ def describe(
     out, weights = np.empty((len(contours), len(NAMES)), F), np.empty(POINTS, F)
     y = x = seed_level = 0.0
     for k in range(len(seed)):
-        row, column = min(max(int(seed[k, 0] + 0.5), 0), SIDE - 1), min(max(int(seed[k, 1] + 0.5), 0), SIDE - 1)
+        row, column = (
+            min(max(int(seed[k, 0] + 0.5), 0), SIDE - 1),
+            min(max(int(seed[k, 1] + 0.5), 0), SIDE - 1),
+        )
         y, x = y + seed[k, 0] / len(seed), x + seed[k, 1] / len(seed)
         seed_level += values[row, column] / len(seed)
     for c in range(len(contours)):
@@ -201,7 +204,7 @@ def _overlap(inside: np.ndarray, out1: np.ndarray, out3: np.ndarray, w: np.ndarr
 
 
 @kernel
-def _bin(value: float) -> int:
+def _bin(value: float) -> np.uint8:
     """Bins are narrow near the object's level."""
     return np.uint8((value / (abs(value) + F(0.7)) + F(1)) * F(BINS / 2 - 1e-3))
 

@@ -34,7 +34,7 @@ def compare(
     trend: float,
     match: float,
 ) -> np.ndarray:
-    """A row of `CARRIED` for each contour. 
+    """A row of `CARRIED` for each contour.
 
     `level` is the tile's zero, above the object's level before, and `unit` its 1. Both are over the spread
     of the plane before.

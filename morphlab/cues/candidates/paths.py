@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...jit import kernel
+from ...jit import int64, kernel
 from ...shapes.contour import normals
 from .polygon import POINTS, moments, put, tidy
 from .tile import MIDDLE, gather
@@ -130,8 +130,8 @@ def _refitted(values: np.ndarray, pins: np.ndarray, contour: np.ndarray, count: 
 @kernel
 def paths_round_middle(values: np.ndarray, pins: np.ndarray) -> np.ndarray:
     """Round and long paths about a tile's middle, each found again from the ellipse that fits it."""
-    contours, n = np.empty((10 + 2 * TURNS, POINTS, 2)), np.int64(0)
-    wide, usual, narrow = np.int64(32), np.int64(24), np.int64(16)  # typed, or numba compiles for each value
+    contours, n = np.empty((10 + 2 * TURNS, POINTS, 2)), int64(0)
+    wide, usual, narrow = int64(32), int64(24), int64(16)
     first = ellipse_fan(values, pins, MIDDLE, MIDDLE, 6.5**2, 0.0, 6.5**2, wide)
     for sign in (-1.0, 1.0):
         n = put(best_path(first, sign, 0.3), contours, n)
@@ -155,7 +155,7 @@ def paths_round_middle(values: np.ndarray, pins: np.ndarray) -> np.ndarray:
 @kernel
 def paths_near(values: np.ndarray, pins: np.ndarray, contour: np.ndarray) -> np.ndarray:
     """Paths near a contour and near the ellipse that fits it, of each sign and several stiffnesses."""
-    contours, n, count = np.empty((18, POINTS, 2)), np.int64(0), np.int64(16)
+    contours, n, count = np.empty((18, POINTS, 2)), int64(0), int64(16)
     spacing = 0.03 * np.sqrt(moments(contour)[0])
     for fan in (_refitted(values, pins, contour, count), normal_fan(values, pins, contour, spacing, count)):
         for sign in (-1.0, 0.0, 1.0):
@@ -167,7 +167,7 @@ def paths_near(values: np.ndarray, pins: np.ndarray, contour: np.ndarray) -> np.
 @kernel
 def paths_along(values: np.ndarray, pins: np.ndarray, contour: np.ndarray) -> np.ndarray:
     """Paths that reach farther along a contour's long axis, at one end or both."""
-    contours, n, count = np.empty((6, POINTS, 2)), np.int64(0), np.int64(16)
+    contours, n, count = np.empty((6, POINTS, 2)), int64(0), int64(16)
     _, y, x, yy, yx, xx = moments(contour)
     angle = np.arctan2(2 * yx, yy - xx) / 2
     long = (yy + xx) / 2 + np.hypot((yy - xx) / 2, yx)

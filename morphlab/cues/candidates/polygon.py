@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...jit import kernel
+from ...jit import int64, kernel
 from ...shapes.contour import area, resample
 
 POINTS = 48
@@ -24,7 +24,7 @@ def tidy(contour: np.ndarray) -> np.ndarray:
     for i in range(n):
         for axis in range(2):
             soft[i, axis] = (contour[i - 1, axis] + 2 * contour[i, axis] + contour[i + 1 - n, axis]) / 4
-    return resample(soft, np.int64(POINTS))
+    return resample(soft, int64(POINTS))
 
 
 @kernel
@@ -50,12 +50,12 @@ def hull(contour: np.ndarray) -> np.ndarray:
 
 @kernel
 def hulls(contours: np.ndarray) -> np.ndarray:
-    """The contours that have dents, bridged by chords and by arcs. They take in papillary muscles, for one."""
-    out, n = np.empty((2 * len(contours), POINTS, 2)), np.int64(0)
+    """The contours that have dents, such as papillary muscles, bridged by chords and by arcs."""
+    out, n = np.empty((2 * len(contours), POINTS, 2)), int64(0)
     for contour in contours:
         wrapped = hull(contour)
         if 1.04 < area(wrapped) / area(contour) < 1.7:
-            n = put(resample(wrapped, np.int64(POINTS)), out, n)
+            n = put(resample(wrapped, int64(POINTS)), out, n)
             n = put(tidy(_arched(wrapped)), out, n)
     return out[:n]
 

@@ -24,7 +24,7 @@ from .pool import Pool, elected
 from .search import Search
 from .tile import shade, square_frame, tile_of
 
-# People draw round a ragged rim, not through it. The margin, in radii, grows as "alignment" falls below CRISP.
+# People draw round a ragged rim, not through it. The margin, in radii, grows as alignment falls below CRISP.
 GENEROSITY, CRISP = 0.15, 0.88
 MARGIN = 1.35  # the view's width over the object's
 CELLS = (56, 104)  # the view has about a cell for each pixel, within these limits

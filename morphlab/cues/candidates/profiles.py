@@ -3,13 +3,15 @@
 A row holds one value for each of a contour's points. `weights` sum to 1, and are 0 on the image's border.
 """
 
+from typing import Any
+
 import numpy as np
 
 from ...jit import kernel
 from .polygon import POINTS
 from .tile import gather
 
-F = np.float32
+F: Any = np.float32
 FLOOR = F(0.02)  # differences below this, in a tile's unit, count as none
 # Where to sample, in steps across the contour (outwards) and along it.
 STENCIL = np.array([(-3, 0), (-1, 0), (0, 0), (1, 0), (3, 0), (5, 0), (0, 1), (0, -1)], F)
@@ -18,7 +20,9 @@ ROWS = len(STENCIL) + STOPS
 
 
 @kernel
-def sampled(values: np.ndarray, contour: np.ndarray, outward: np.ndarray, step: float, y: float, x: float) -> np.ndarray:
+def sampled(
+    values: np.ndarray, contour: np.ndarray, outward: np.ndarray, step: float, y: float, x: float
+) -> np.ndarray:
     """A row for each place in `STENCIL`, then for each of the `STOPS` from the seed at (y, x)."""
     rows, columns, out = np.empty((ROWS, POINTS), F), np.empty((ROWS, POINTS), F), np.empty((ROWS, POINTS), F)
     for i in range(POINTS):  # float32 copies, so that the loops below vectorise

@@ -89,7 +89,9 @@ class Search:
         if (previous := self.prompt.previous) is not None:
             before = frame.from_image(resample(previous.contour, POINTS))
             level, unit = tile.level / previous.spread, tile.unit / previous.spread
-            likeness = compare(contours, before, features, scores, level, unit, previous.trend, previous.match)
+            likeness = compare(
+                contours, before, features, scores, level, unit, previous.trend, previous.match
+            )
             features = np.hstack([features, likeness])
             scores = self.formulas["carried score"](features, NAMES + CARRIED)
         return Pool(frame.to_image(contours), features, scores)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...jit import kernel
+from ...jit import int64, kernel
 from . import bits
 from .bits import ONE, SIDE
 from .polygon import POINTS, put, tidy
@@ -22,8 +22,8 @@ def threshold_candidates(
     tile, have under `smallest` cells, or differ from an earlier one by less than `novelty` are dropped.
     """
     above, valid = _level_sets(tile), bits.box(bounds)
-    contours, seen, n = np.empty((MOST, POINTS, 2)), np.empty((MOST, SIDE), np.uint64), np.int64(0)
-    cross, square = np.int64(0), np.int64(1)
+    contours, seen, n = np.empty((MOST, POINTS, 2)), np.empty((MOST, SIDE), np.uint64), int64(0)
+    cross, square = int64(0), int64(1)
     for family in range(3):
         last = np.zeros(SIDE, np.uint64)
         for rung in range(RUNGS):

@@ -71,7 +71,7 @@ def _level(values: np.ndarray, inside: np.ndarray) -> tuple[float, float]:
     flat = values.reshape(-1)
     for i in range(SIDE * SIDE):
         flat[i] = min(max((flat[i] - level) * gain, np.float32(-1e4)), np.float32(1e4))
-    return level, unit
+    return level, float(unit)
 
 
 @kernel

@@ -36,11 +36,20 @@ class Example:
 def slices(data: str, per_group: int | None = None) -> list[Example]:
     """Each labelled slice, further structures in the same images and random shapes, under every seed."""
     own = [(case, case.group) for case in cases(data, per_group=per_group)]
-    own += [(_reseeded(from_phantom("assorted", str(k), assorted(rng=k))), "assorted") for k in range(per_group or 100)]
+    own += [
+        (_reseeded(from_phantom("assorted", str(k), assorted(rng=k))), "assorted")
+        for k in range(per_group or 100)
+    ]
     further = list(_further(per_group)) if data == "public" else []
     counts = Counter(case.group for case, _ in own + further)
     return [
-        Example(shown, seed, kind, family, SEEDS[kind] * (GROUPS.get(family, 1) if case.group == family else FURTHER) / counts[case.group])
+        Example(
+            shown,
+            seed,
+            kind,
+            family,
+            SEEDS[kind] * (GROUPS.get(family, 1) if case.group == family else FURTHER) / counts[case.group],
+        )
         for case, family in own + further
         for kind, shown, seed in _seeded(case)
     ]
@@ -56,7 +65,9 @@ def stacks(data: str, per_group: int | None = None) -> list[Example]:
             found += [(_thinned(case, mm), case.group, 0.35) for mm in (4, 7)]
     if data == "public":
         rows = [row | {"label": "1"} for row in public.rows() if row["group"] == "lv-mr-3d"][::3][:per_group]
-        found += [(_reseeded(replace(case, group="rv-mr-3d")), "lv-mr-3d", FURTHER) for case in public.load(rows)]
+        found += [
+            (_reseeded(replace(case, group="rv-mr-3d")), "lv-mr-3d", FURTHER) for case in public.load(rows)
+        ]
         found += [(e.case, e.family, 0.5) for e in stacks("builtin", per_group)]
     found.append((from_phantom("beating", "heart", _as_stack(phantoms.beating_heart())), "beating", 0.5))
     return [Example(case, case.seed, "disc", family, weight) for case, family, weight in found]
@@ -66,7 +77,10 @@ def _further(per_group: int | None) -> Iterator[tuple[Case, str]]:
     for family, group, label in (("lv-mr", "rv-mr", "1"), ("lv-echo", "atrium-echo", "3")):
         rows = [row | {"label": label, "pieces": ""} for row in public.rows() if row["group"] == family]
         for case in public.load(rows[::2][:per_group]):
-            yield from ((c, family) for c in _cut(replace(case, group=group), case.image.values, np.asarray(case.truth)))
+            yield from (
+                (c, family)
+                for c in _cut(replace(case, group=group), case.image.values, np.asarray(case.truth))
+            )
     for family, group, count in (("liver-ct", "liver-ct-3d", 12), ("brain-mr", "tumour-3d", 8)):
         for case in cases("public", group=group):
             truth = np.asarray(case.truth)
@@ -102,9 +116,17 @@ def _seeded(case: Case) -> Iterator[tuple[str, Case, Disc | Point]]:
         for other in _cut(replace(case, name=case.name + kind), *_altered(case, random)):
             points = np.argwhere(np.asarray(other.truth))
             if kind == "fitting":
-                yield kind, other, Disc(points.mean(axis=0), random.uniform(0.8, 1.1) * (len(points) / np.pi) ** 0.5)
+                yield (
+                    kind,
+                    other,
+                    Disc(points.mean(axis=0), random.uniform(0.8, 1.1) * (len(points) / np.pi) ** 0.5),
+                )
             else:
-                yield kind, other, Disc(other.center, max(other.radius / 4, 1.5) if kind == "tiny" else other.radius)
+                yield (
+                    kind,
+                    other,
+                    Disc(other.center, max(other.radius / 4, 1.5) if kind == "tiny" else other.radius),
+                )
 
 
 def _altered(case: Case, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -129,7 +151,9 @@ def _reseeded(case: Case) -> Case:
 def _thinned(case: Case, millimetres: float) -> Case:
     assert case.truth is not None
     some = slice(None, None, max(round(millimetres / (spacing_of(case.image) or (1,))[0]), 1))
-    return _reseeded(replace(case, name=f"{case.name} {millimetres}", image=case.image[some], truth=case.truth[some]))
+    return _reseeded(
+        replace(case, name=f"{case.name} {millimetres}", image=case.image[some], truth=case.truth[some])
+    )
 
 
 def _as_stack(cine: phantoms.Phantom) -> phantoms.Phantom:

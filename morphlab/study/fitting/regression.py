@@ -29,7 +29,9 @@ def rank(
     # The terms are correlated, so the optimiser works in a basis in which the curvature is about 1.
     first = shares(start)[:, None]
     means = np.add.reduceat(first * table, firsts)
-    curvature = (table * first * counts.repeat(sizes).astype(np.float32)[:, None]).T @ table - (means.T * counts) @ means
+    curvature = (table * first * counts.repeat(sizes).astype(np.float32)[:, None]).T @ table - (
+        means.T * counts
+    ) @ means
     basis = np.linalg.inv(np.linalg.cholesky(curvature + np.diag(2 * ridge + 1e-5))).T
 
     def loss(step: np.ndarray) -> tuple[float, np.ndarray]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -40,7 +41,9 @@ def seeded(examples: Sequence[Example], weights: tuple[float, ...] | None) -> It
         truth, ballot = np.asarray(example.case.truth), planes[()].ranking
         assert isinstance(ballot, Ballot)
         wrong, sizes = _errors(ballot.pool.contours, np.pad(truth.cumsum(axis=1), ((0, 0), (1, 0))))
-        yield _trial(example, planes[()], truth, wrong / (sizes + truth.sum()) / 0.15, HOPELESS, example.weight)
+        yield _trial(
+            example, planes[()], truth, wrong / (sizes + truth.sum()) / 0.15, HOPELESS, example.weight
+        )
 
 
 def carried(examples: Sequence[Example], weights: tuple[float, ...] | None) -> Iterator[Trial]:
@@ -57,11 +60,13 @@ def carried(examples: Sequence[Example], weights: tuple[float, ...] | None) -> I
             yield from _chain(example, method, route, None, 0.4)
 
 
-def _chain(example: Example, method: AVM, route: range, outcome: Outcome | None, weight: float) -> Iterator[Trial]:
+def _chain(
+    example: Example, method: AVM, route: range, outcome: Outcome | None, weight: float
+) -> Iterator[Trial]:
     """A step that goes astray is put right from the labels, so that the next one is still a fair trial."""
     stack, truth, trend = Stack(example.case.image), np.asarray(example.case.truth), 0.0
     areas = truth.sum(axis=(1, 2))
-    for before, z in zip(route, route[1:], strict=False):
+    for before, z in pairwise(route):
         pieces, sizes = components(truth[before])
         if not areas[before]:
             return
@@ -74,15 +79,22 @@ def _chain(example: Example, method: AVM, route: range, outcome: Outcome | None,
             wrong, _ = _errors(found.ranking.pool.contours, np.pad(truth[z].cumsum(axis=1), ((0, 0), (1, 0))))
             cost = wrong / (0.1 * (areas[areas > 0].mean() + areas[z]))
             share = max(areas[z], found.region.size) / areas.max() + 0.4
-            yield _trial(example, found, truth[z], cost, HOPELESS / 10, example.weight * weight * min(share, 1.4))
+            yield _trial(
+                example, found, truth[z], cost, HOPELESS / 10, example.weight * weight * min(share, 1.4)
+            )
         trend, outcome = float(np.log((found.region.size + 1) / (outcome.region.size + 1))), found
 
 
-def _trial(example: Example, found: Outcome, truth: np.ndarray, cost: np.ndarray, floor: float, weight: float) -> Trial:
-    assert isinstance(ballot := found.ranking, Ballot)
+def _trial(
+    example: Example, found: Outcome, truth: np.ndarray, cost: np.ndarray, floor: float, weight: float
+) -> Trial:
+    ballot = found.ranking
+    assert isinstance(ballot, Ballot)
     worths = (np.exp(cost.min() - cost) if truth.any() else 0 * cost) + floor
     dice, confidence = found.region.dice(Region.of(truth)), found.confidence or 0.0
-    return Trial(example, ballot.pool.features, worths.astype(np.float32), ballot.evidence[0], dice, confidence, weight)
+    return Trial(
+        example, ballot.pool.features, worths.astype(np.float32), ballot.evidence[0], dice, confidence, weight
+    )
 
 
 @kernel
