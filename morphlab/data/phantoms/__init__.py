@@ -1,6 +1,7 @@
 """Synthetic images with exact truth. The same arguments always give the same pixels."""
 
 from .brain import brain_mr
+from .crowded import left_atrium_mr, sarcoma_mr
 from .hearts import (
     beating_heart,
     beating_heart_stack,
@@ -30,6 +31,8 @@ __all__ = [
     "heart_mr",
     "heart_mr_stack",
     "holes",
+    "left_atrium_mr",
+    "sarcoma_mr",
     "speckle",
     "tag_lines",
     "tagged_heart",
