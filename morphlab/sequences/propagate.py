@@ -11,9 +11,9 @@ from ..shapes.raster import fill
 from ..shapes.region import Region, corner_of, union, widened
 from ..shapes.request import Marks
 from ..shapes.seeds import Index
+from ..threads import interleaved
 from .carry import carry, registered
 from .stack import Stack
-from .threads import interleaved
 
 Found = tuple[Index, Outcome]
 DOUBTFUL = 0.2

@@ -7,10 +7,11 @@ import numpy as np
 
 from ..cues.view import Scene
 from ..errors import InputError
-from ..evolution import Method, Outcome, Status, Step, converge, worst
+from ..evolution import Method, Outcome, Status, converge, worst
 from ..shapes.components import components
 from ..shapes.prompt import Prompt
 from ..shapes.region import Region, union
+from ..shapes.request import Prompts
 from ..shapes.seeds import Index
 from .stack import Stack
 
@@ -35,12 +36,14 @@ def grow(
     method: Method,
     seeded: Mapping[str, Mapping[Index, Outcome]],
     *,
+    prompts: Prompts | None = None,
     extent: tuple[int, int] | None = None,
     history: bool = False,
 ) -> dict[str, dict[Index, Outcome]]:
     """Each object in every slice of one volume, given its outcome in one slice or more.
 
-    The `seeded` outcomes are kept, so corrections hold. No solid leaves the slices of `extent`, inclusive.
+    The `seeded` outcomes are kept, so corrections hold, unless `prompts` shows that one came from a bare
+    seed: then the volume may overrule it. No solid leaves the slices of `extent`, inclusive.
     """
     if not method.solid:
         raise InputError(f"{type(method).__name__} has no 3D model; use mode='slices', or AVM or MetaMorphs")
@@ -53,29 +56,36 @@ def grow(
         )
         for name, planes in seeded.items()
     }
-    prompts = {}
+    starts = {}
     for name, outline in outlines.items():
         others = [other.points() for key, other in outlines.items() if key != name]
         exclude = np.vstack([np.empty((0, 3)), *others])
-        if outline.size:
-            prompts[name] = [Prompt(seed, exclude=exclude, found=True) for seed in _columns(outline)]
+        if not outline.size:
+            continue
+        if prompts and len(seeded) == 1 and (bare := _bare(seeded[name], prompts[name], first)):
+            starts[name] = [bare]
+        else:
+            starts[name] = [Prompt(seed, exclude=exclude, found=True) for seed in _columns(outline)]
     parts = {name: dict(planes) for name, planes in seeded.items()}
-    if not prompts:
+    if not starts:
         return parts
     index = next(index for planes in seeded.values() for index in planes)
     volume = stack.volume(index)
     scene = Scene(volume.values[first : last + 1], volume.spacing)
-    for name, solid in converge(scene, prompts, method, history=history).items():
-        solid = _judged(solid, outlines[name], list(seeded[name].values()))
+    for name, solid in converge(scene, starts, method, history=history).items():
+        kept = seeded[name] if starts[name][0].found or not solid.region.size else {}
+        if kept:
+            solid = _judged(solid, outlines[name], list(kept.values()))
         region, steps = solid.region, solid.history
         for z, mask in enumerate(region.mask, region.corner[0] + first):
-            if (*index[:-1], z) not in seeded[name] and mask.any():
+            if (*index[:-1], z) not in kept and mask.any():
                 cut = Region.of(mask, region.corner[1:])
                 parts[name][(*index[:-1], z)] = Outcome(
                     cut, solid.status, solid.iterations, None, solid.confidence
                 )
         for place, outcome in seeded[name].items():
-            parts[name][place] = _completed(outcome, solid, place[-1] - first, outcome.history + steps)
+            now = _completed(outcome, solid, place[-1] - first) if kept else parts[name][place]
+            parts[name][place] = replace(now, ranking=outcome.ranking, history=outcome.history + steps)
             steps = []
     if len(parts) > 1:
         _yield_to_seeds(parts, seeded)
@@ -84,6 +94,19 @@ def grow(
 
 def _lifted(region: Region, z: int) -> Region:
     return Region(region.mask[None], (z, *region.corner))
+
+
+def _bare(
+    planes: Mapping[Index, Outcome], prompts: Mapping[Index, list[Prompt]], first: int
+) -> Prompt | None:
+    """An object's seed in the volume, if it has only one and a vote alone decided its outline."""
+    (index, outcome), *others = planes.items()
+    if others or outcome.ranking is None or len(prompts.get(index, ())) != 1:
+        return None
+    [prompt] = prompts[index]
+    if prompt.corrected or prompt.candidate:
+        return None
+    return Prompt(_lifted(prompt.seed, index[-1] - first), exclude=np.empty((0, 3)), sized=prompt.sized)
 
 
 def _columns(outlines: Region) -> list[Region]:
@@ -107,9 +130,9 @@ def _judged(solid: Outcome, outlines: Region, seeds: list[Outcome]) -> Outcome:
     return replace(solid, status=status, confidence=confidence)
 
 
-def _completed(seed: Outcome, solid: Outcome, z: int, history: list[Step]) -> Outcome:
+def _completed(seed: Outcome, solid: Outcome, z: int) -> Outcome:
     """A seeded outcome, with the solid's status and any pieces of the solid that lie apart from it."""
-    seed = replace(seed, status=worst([seed.status, solid.status]), history=history)
+    seed = replace(seed, status=worst([seed.status, solid.status]))
     z -= solid.region.corner[0]
     if not 0 <= z < len(solid.region.mask):
         return seed

@@ -9,9 +9,9 @@ import numpy as np
 from ..evolution import Method, Outcome, joined
 from ..shapes.request import Marks
 from ..shapes.seeds import Index
+from ..threads import interleaved
 from .propagate import routes, walk
 from .stack import Stack
-from .threads import interleaved
 
 Planes = dict[Index, Outcome]
 

@@ -11,9 +11,10 @@ from ..edges import blur
 from ..roi import ROI, Guide
 from ..view import LEVELS, Scene, View
 from .appearance import Grey, typical
+from .contest import contest
 from .look import pieces_under
 from .refine import fine_frame, refine
-from .survey import Estimate, survey
+from .survey import Estimate, survey, widest
 
 
 def guide(scene: Scene, prompt: Prompt) -> Guide:
@@ -30,9 +31,12 @@ class Votes:
 
     def confidence(self, found: Region) -> float:
         """The share of the votes that went to solids with a Dice of 0.7 or more with `found`."""
-        e = self._estimate
-        cells = e.frame.region_from_image(found)
-        return min(float(e.shares @ [cells.dice(Region(solid, (0, 0, 0))) >= 0.7 for solid in e.solids]), 1.0)
+        voters = [voter for voter in self._estimate.voters if voter[2] > 1e-3]
+        cells = {frame: frame.region_from_image(found) for frame in {voter[0] for voter in voters}}
+        alike = (
+            share for frame, solid, share in voters if cells[frame].dice(Region(solid, (0, 0, 0))) >= 0.7
+        )
+        return min(sum(alike, 0.0), 1.0)
 
     def alternatives(self) -> list[tuple[list[np.ndarray], float]]:
         return []
@@ -42,21 +46,22 @@ class SolidGuide:
     """Predicts the ROI once. After that it changes only to give way to other objects."""
 
     def __init__(self, scene: Scene, prompt: Prompt) -> None:
-        seed = prompt.seed
-        widest = int(seed.mask.sum(axis=(1, 2)).argmax())
-        section = Region.of(seed.mask[widest], seed.corner[1:])
-        centre = np.array([widest + seed.corner[0], *section.centre])
-        radius = max(float(np.sqrt(section.size * scene.spacing[1:].prod() / np.pi)), 2 * scene.spacing.min())
-        grey = Grey(scene, int(centre[0]), section)
-        estimate = survey(grey, prompt, centre, radius)
-        frame = fine_frame(grey, estimate, np.rint(centre))
+        z, section = widest(prompt.seed)
+        grey, anchor = Grey(scene, z, section), np.rint([z, *section.centre])
+        if prompt.found:
+            estimate = survey(scene, prompt)
+        else:
+            from ..candidates import Candidates
+
+            grey, estimate = contest(scene, prompt, Candidates())
+        frame = fine_frame(grey, estimate, anchor)
         values = blur(grey.read(frame), 0.3)
         probability, level = refine(grey, estimate, frame, values)
         low, high = (typical(values.ravel(), share) for share in (0.002, 0.998))
         values = np.clip((values - low) * np.float32((LEVELS - 1) / (high - low or 1)), 0, LEVELS - 1)
         self.view, self.ranking = View(values[..., None], frame), Votes(estimate)
 
-        under = frame.region_from_image(seed).within(whole(frame.shape))
+        under = frame.region_from_image(prompt.seed).within(whole(frame.shape))
         inside = fill_holes(pieces_under(level > 0, under))
         level = np.where(inside, np.maximum(level, np.float32(0.01)), np.minimum(level, np.float32(-0.01)))
         # Past the view, the map falls, so that the object ends where the volume does.

@@ -44,6 +44,11 @@ class Grey:
         last = np.maximum(np.floor((high - anchor) / steps), 0)
         return Frame(anchor + first * steps, steps, tuple((last - first + 1).astype(int).tolist()))
 
+    def inner_sides(self, frame: Frame) -> np.ndarray:
+        """(2, 3): which of a frame's sides, before and after each axis, are not the volume's."""
+        past = frame.to_image(np.array([(-1, -1, -1), frame.shape]))
+        return np.array([past[0] > -0.5, past[1] < np.array(self.scene.shape) - 0.5])
+
 
 def typical(values: np.ndarray, share: float = 0.5) -> float:
     """A quantile, of a few thousand of the values at most; 0 if there are none."""

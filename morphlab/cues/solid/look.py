@@ -33,8 +33,6 @@ class Look:
         P(object | tone), scaled to 1 for the seed's own cells.
     strict
         The same, less for tones that are commoner among all the likely cells than in the object.
-    inner_sides
-        (2, 3): which of the frame's sides, before and after each axis, are not the volume's.
     """
 
     def __init__(
@@ -57,8 +55,7 @@ class Look:
         cells = np.rint(frame.from_image(prompt.exclude.reshape(-1, 3))).astype(int)
         self.barred[tuple(cells[((cells >= 0) & (cells < frame.shape)).all(axis=1)].T)] = True
         self.barred &= ~self.section
-        past = frame.to_image(np.array([(-1, -1, -1), frame.shape]))
-        self.inner_sides = np.array([past[0] > -0.5, past[1] < np.array(grey.scene.shape) - 0.5])
+        self.inner_sides = grey.inner_sides(frame)
 
         outside: list[Cells]
         if before is None:
@@ -86,8 +83,7 @@ class Look:
 
     def exits(self, solid: np.ndarray) -> np.ndarray:
         """(2, 3): the area in which a solid runs out of view on each side, over that of a seeded outline."""
-        areas = [[np.count_nonzero(solid.swapaxes(0, axis)[end]) for axis in range(3)] for end in (0, -1)]
-        return self.inner_sides * np.array(areas) / self.area
+        return self.inner_sides * side_areas(solid) / self.area
 
     def thresholded(self, neck: float) -> Iterator[np.ndarray]:
         """Solids of any shape: likely cells joined to the seed, less bodies that hang on by a neck."""
@@ -145,6 +141,13 @@ class Look:
         yield rays.enclosed(pinned - edge + unlike, stiffness=0.04)
         fall, unlike = costs(self.strict)
         yield rays.enclosed(pinned - fall - edge / 2 + unlike, stiffness=0.03)
+
+
+def side_areas(solid: np.ndarray) -> np.ndarray:
+    """(2, 3): a solid's cells on its array's sides, before and after each axis."""
+    return np.array(
+        [[np.count_nonzero(solid.swapaxes(0, axis)[end]) for axis in range(3)] for end in (0, -1)]
+    )
 
 
 def pieces_under(mask: np.ndarray, seed: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ def fine_frame(grey: Grey, coarse: Estimate, anchor: np.ndarray) -> Frame:
     """A frame round the object. Larger objects get more cells, but fewer for each voxel."""
     spacing, box = grey.scene.spacing, coarse.box(2.5)
     step = max((grey.size(box) / SIDE) ** 0.7, spacing.min())
-    return grey.frame(anchor, min(step, coarse.frame.step[0] * spacing[0]), box)
+    return grey.frame(anchor, min(step, coarse.cell(grey)), box)
 
 
 def refine(grey: Grey, coarse: Estimate, frame: Frame, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,7 @@ from ...shapes.distance import redistance
 from ...shapes.prompt import Prompt
 from ...shapes.region import Region
 from ..edges import blur
-from ..view import Frame, resample
+from ..view import Frame, Scene, resample
 from .appearance import Grey
 from .look import Look, pieces_under
 
@@ -28,18 +28,30 @@ WEIGHTS = {"edge": 5.0, "section": 22.0, "shell": -20.0, "drift": -9.0, "excess"
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """The object on `frame`: its signed distance, and the `solids` that voted, each with its share."""
+    """The object on `frame`: its signed distance, and the `voters`, each a frame, a solid and its share."""
 
     frame: Frame
     distance: np.ndarray
-    solids: list[np.ndarray]
-    shares: np.ndarray
+    voters: list[tuple[Frame, np.ndarray, float]]
     open_sides: np.ndarray  # (2, 3): whether the object runs out of the frame, before and after each axis
+
+    @property
+    def heart(self) -> np.ndarray:
+        """The deepest cell, in the image's voxels."""
+        return self.frame.to_image(np.array(np.unravel_index(self.distance.argmax(), self.frame.shape)))
+
+    def cell(self, grey: Grey) -> float:
+        """The side of a cell."""
+        return float(self.frame.step[0] * grey.scene.spacing[0])
 
     def on(self, frame: Frame, values: np.ndarray, margin: int = 0) -> np.ndarray:
         """A map over our frame and `margin` cells more, on another frame."""
         start = self.frame.from_image(frame.origin) + margin
         return resample(values, start, frame.step / self.frame.step, frame.shape)
+
+    def depth(self, frame: Frame) -> np.ndarray:
+        """`distance` on another frame, in our cells. The object ends where our frame does."""
+        return self.on(frame, np.pad(self.distance, 1, constant_values=-9), margin=1)
 
     def box(self, margin: float) -> np.ndarray:
         """The corners of a box round the object and `margin` cells more, in the image's voxels."""
@@ -47,9 +59,11 @@ class Estimate:
         return self.frame.to_image(np.array(sides).T)
 
 
-def survey(grey: Grey, prompt: Prompt, centre: np.ndarray, radius: float) -> Estimate:
-    """Look round the seed, then again while the object runs out of view or is seen too coarsely."""
-    spacing = grey.scene.spacing
+def survey(scene: Scene, prompt: Prompt) -> Estimate:
+    """Look round the outlines, then again while the object runs out of view or is seen too coarsely."""
+    spacing, (z, section) = scene.spacing, widest(prompt.seed)
+    grey, centre = Grey(scene, z, section), np.array([z, *section.centre])
+    radius = max(float(np.sqrt(section.size * spacing[1:].prod() / np.pi)), 2 * spacing.min())
     box = np.array([(s.start, s.stop - 1) for s in prompt.seed.window]).T + OUTWARD * radius / spacing
     box = OUTWARD * np.maximum(OUTWARD * box, OUTWARD * centre + REACH * radius / spacing)
     step = max(radius / CELLS, grey.size(box) / (1.5 * SIDE))
@@ -62,15 +76,21 @@ def survey(grey: Grey, prompt: Prompt, centre: np.ndarray, radius: float) -> Est
     return found
 
 
+def widest(region: Region) -> tuple[int, Region]:
+    """The slice in which a region is largest, and its section there."""
+    z = int(region.mask.sum(axis=(1, 2)).argmax())
+    return z + region.corner[0], Region.of(region.mask[z], region.corner[1:])
+
+
 def _again(grey: Grey, prompt: Prompt, anchor: np.ndarray, found: Estimate) -> Estimate:
     """Look round an estimate, and well past it where it ran out of view."""
     spacing, box = grey.scene.spacing, found.box(4)
     box += found.open_sides * OUTWARD * np.ptp(box * spacing, axis=0).max() / spacing
     box = np.clip(box, -0.5, np.array(grey.scene.shape) - 0.5)
     # A tube must stay some cells thick, however long it is.
-    size, thickness = grey.size(box), found.distance.max() * found.frame.step[0] * spacing[0]
+    size, thickness = grey.size(box), found.distance.max() * found.cell(grey)
     frame = grey.frame(anchor, np.clip(thickness / 6, size / (2 * SIDE), size / SIDE), box)
-    before = found.on(frame, np.pad(found.distance, 1, constant_values=-9), margin=1)
+    before = found.depth(frame)
     so_far = Region.of(before >= min(0, before.max()))
     look = Look(grey, prompt, frame, so_far.centre, (so_far.size / BALL) ** (1 / 3), before)
     return vote(look, following=bool(found.open_sides.any()))
@@ -93,7 +113,8 @@ def vote(look: Look, following: bool = False) -> Estimate:
     level = blur(votes, 0.7) - np.float32(0.5)
     inside = fill_holes(level > 0) | look.section
     np.maximum(level, 0.01, out=level, where=inside)
-    return Estimate(look.frame, redistance(level), solids, shares, look.exits(inside) > 0.15)
+    voters = [(look.frame, solid, float(share)) for solid, share in zip(solids, shares, strict=True)]
+    return Estimate(look.frame, redistance(level), voters, look.exits(inside) > 0.15)
 
 
 def features(look: Look, solids: list[np.ndarray], compact: float) -> np.ndarray:

@@ -12,9 +12,9 @@ from typing import Any, Protocol, TypeVar
 import loky
 import psutil
 
+from ... import threads
 from ...errors import InputError
 from ...io.checks import note
-from ...sequences import threads
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 CONNECT_SECONDS = 10

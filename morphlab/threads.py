@@ -1,7 +1,7 @@
-"""Several iterators at once. Kernels release the GIL, so they run on several cores."""
+"""Several calls or iterators at once. Kernels release the GIL, so they run on several cores."""
 
 import os
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from queue import SimpleQueue
@@ -12,10 +12,22 @@ T = TypeVar("T")
 MOST_THREADS = 4  # more would only wait for the GIL
 
 
+def _threads(tasks: int) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, tasks, MOST_THREADS)
+
+
+def mapped(function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
+    """`function` of each item, in the items' order."""
+    if (count := _threads(len(items))) < 2:
+        return list(map(function, items))
+    with ThreadPoolExecutor(count) as pool:
+        return list(pool.map(function, items))
+
+
 def interleaved(sources: Sequence[Iterator[T]]) -> Generator[T, None, None]:
     """The items of all `sources`, as they come. Closing this stops each after its present item."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if (count := min(cores, len(sources), MOST_THREADS)) < 2:
+    if (count := _threads(len(sources))) < 2:
         yield from chain.from_iterable(sources)
         return
     items: SimpleQueue[Any] = SimpleQueue()
