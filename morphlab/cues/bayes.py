@@ -129,6 +129,9 @@ class Bayes(Prediction):
         P(feature | object) at its mean over the model (AVM Fig. 1(5)) or the image (MetaMorphs 3.2.1).
     exclude_background
         Leave pixels inside the model that were classed as background out of the statistics (AVM 2.3).
+    closing
+        Gaps in the binary map up to twice this many pixels wide are closed before the ROI is taken from it
+        (MetaMorphs 3.2.1). Holes that the ROI encloses are always filled.
     reach
         How far past the model to predict, in pixels.
     """
@@ -136,6 +139,7 @@ class Bayes(Prediction):
     modules: tuple[Module, ...] = (Intensity(),)
     rule: Literal["bayes", "interior-mean", "image-mean"] = "bayes"
     exclude_background: bool = True
+    closing: int = 0
     reach: int = 16
 
     positive = ("reach",)
@@ -188,7 +192,8 @@ class BayesGuide:
             classed = inside >= outside
         bayesian = self._priors or self.settings.rule == "bayes"
         probability = inside / ((inside + outside if bayesian else inside.max()) + 1e-300)
-        region = Region.of(fill_holes(piece_under(classed & free, interior)) & free, corner)
+        closed = _closed(classed, self.settings.closing)
+        region = Region.of(fill_holes(piece_under(closed & free, interior)) & free, corner)
         binary = Region(classed, corner)
         return ROI(
             region,
@@ -232,6 +237,14 @@ class BayesGuide:
 
 def _is_prior(module: Module) -> bool:
     return getattr(module, "is_prior", False)
+
+
+def _closed(mask: np.ndarray, radius: int) -> np.ndarray:
+    if not radius:
+        return mask
+    from scipy.ndimage import binary_closing
+
+    return mask | binary_closing(mask, iterations=radius)
 
 
 def _pieces_under(classed: np.ndarray, model: np.ndarray, corner: tuple[int, ...]) -> Region:

@@ -5,8 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..cues.edges import edge_strength
+from ..cues.edges import edge_strength, gradient
 from ..cues.gvf import gradient_vector_flow
+from ..errors import InputError
+from ..jit import kernel
 from .snake import Spline, saturated
 
 
@@ -14,7 +16,7 @@ from .snake import Spline, saturated
 class GVF(Spline):
     """A snake whose image force is the gradient vector flow of the edge map.
 
-    It has the settings of `Spline`, and three more. Xu and Prince's snake must enclose the object's middle
+    It has the settings of `Spline`, and four more. Xu and Prince's snake must enclose the object's middle
     from the start. So that small seeds work, the defaults add a balloon and let it pass weak edges.
 
     Parameters
@@ -26,20 +28,35 @@ class GVF(Spline):
         |grad(G * I)| over its peak.
     weak_flow
         The length of flow that pulls with half of `image_weight`. With 0, only its direction counts.
+    flow_iterations
+        How many steps the field diffuses for. With 0 it reaches its steady state, in which strong edges
+        swamp weak ones from farther away.
     """
 
     regularisation: float = 0.1
     edge_contrast: float = 16.0
     weak_flow: float = 0.15
+    flow_iterations: int = 0
     tension: float = 0.05
     rigidity: float = 0.1
     edge_smoothing: float = 2.0
 
     positive = (*Spline.positive, "regularisation")
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.flow_iterations and self.regularisation > 0.25:
+            raise InputError(
+                f"the flow's iteration diverges with a regularisation of {self.regularisation}; "
+                "use 0.25 or less, or flow_iterations=0"
+            )
+
     @classmethod
     def table1(cls, **changes: Any) -> Self:
-        """The settings in Table 1 of the AVM paper. They have no balloon, so the seed must be large."""
+        """The settings in Table 1 of the AVM paper. They have no balloon, so the seed must be large.
+
+        The table leaves out the 80 iterations of the field, which are the default of the program it ran.
+        """
         published = cls(
             tension=0.05,
             rigidity=0.0,
@@ -50,6 +67,7 @@ class GVF(Spline):
             edge_smoothing=5.0,
             edge_contrast=0.0,
             weak_flow=0.0,
+            flow_iterations=80,
             tolerance=0.03,
         )
         return published.replace(changes)
@@ -63,4 +81,27 @@ class GVF(Spline):
             edges = strength / (strength + np.float32(half * half))
         else:
             edges = np.sqrt(strength / (strength.max() or 1))
-        return saturated(gradient_vector_flow(edges, self.regularisation), self.weak_flow + 1e-10)
+        if self.flow_iterations:
+            flow = _diffused(gradient(edges), self.regularisation, self.flow_iterations)
+        else:
+            flow = gradient_vector_flow(edges, self.regularisation)
+        return saturated(flow, self.weak_flow + 1e-10)
+
+
+@kernel
+def _diffused(slope: np.ndarray, mu: float, steps: int) -> np.ndarray:
+    """Xu and Prince's iteration. The pull towards `slope` is implicit, so that only mu limits the step."""
+    _, rows, n = slope.shape
+    hold = slope[0] ** 2 + slope[1] ** 2
+    old, new = slope.copy(), slope.copy()
+    for _ in range(steps):
+        for axis in range(2):
+            v = old[axis]
+            for y in range(rows):
+                above, here, below = v[max(y - 1, 0)], v[y], v[min(y + 1, rows - 1)]
+                for x in range(n):
+                    spread = above[x] + below[x] + here[max(x - 1, 0)] + here[min(x + 1, n - 1)] - 4 * here[x]
+                    pulled = here[x] + mu * spread + hold[y, x] * slope[axis, y, x]
+                    new[axis, y, x] = pulled / (1 + hold[y, x])
+        old, new = new, old
+    return old
