@@ -3,7 +3,7 @@
 from . import phantoms
 from .case import Case
 from .catalogue import cases, example, examples, groups
-from .perturb import faded, noisy, reseeded
+from .perturb import faded, noisy, reseeded, straddling
 from .registry import Dataset, datasets, fetch
 
 __all__ = [
@@ -19,4 +19,5 @@ __all__ = [
     "noisy",
     "phantoms",
     "reseeded",
+    "straddling",
 ]

@@ -1,14 +1,20 @@
 """Choosing cases: whole groups for validation, and single examples by what they show."""
 
+import csv
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
+import numpy as np
+from skimage.draw import polygon2mask
+
 from ..errors import InputError
+from ..image import on_grid
 from . import builtin, phantoms, public
 from .builtin import Maker
 from .case import Case, check_kind
+from .registry import shipped
 
 T = TypeVar("T")
 
@@ -71,6 +77,18 @@ def _public(name: str) -> Loader:
     return lambda _: next(public.load(row for row in public.rows() if row["name"] == name))
 
 
+def _outlined(load: Loader, outline: str) -> Loader:
+    """A photograph, with a model-labelled polygon of datasets/outlines.csv for its truth."""
+
+    def labelled(name: str) -> Case:
+        with (shipped("datasets") / "outlines.csv").open(encoding="utf-8", newline="") as file:
+            vertices = np.loadtxt(dict(csv.reader(file))[outline].split(";"))
+        case = load(name)
+        return replace(case, truth=on_grid(polygon2mask(case.image.shape[:2], vertices), case.image))
+
+    return labelled
+
+
 def _tagged(name: str) -> Case:
     case = example("heart-mr", "public")
     image = case.image * phantoms.tag_lines(case.image.shape)
@@ -111,8 +129,8 @@ EXAMPLES: dict[str, tuple[Loader | None, Loader | None]] = {
     "lesion-us": (_phantom(phantoms.speckle), _public("case007")),
     "lesion-us-coarse": (_phantom(phantoms.speckle, grain=1.6, rng=1), _public("case025")),
     "photograph": (
-        _real("scikit-image", partial(builtin.picture, "coffee"), (150, 290), 14),
-        _public("peppers"),
+        _outlined(_real("scikit-image", partial(builtin.picture, "coffee"), (150, 290), 14), "coffee"),
+        _outlined(_public("peppers"), "pepper"),
     ),
     "abdomen-mr": (_real("pydicom", builtin.abdomen, (150, 345), 6), None),
     "head-mr": (_real("matplotlib", builtin.head, (90, 130), 12), None),

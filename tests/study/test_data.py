@@ -43,7 +43,7 @@ def test_cases_are_chosen_by_group_and_spread_evenly():
 @pytest.mark.parametrize("name", ["photograph", "abdomen-mr", "head-mr", "cell"])
 def test_real_examples_come_from_installed_libraries(name):
     case = ml.data.example(name)
-    assert case.truth is None
+    assert case.truth.values[case.center] if name == "photograph" else case.truth is None
     assert case.source in ("scikit-image", "pydicom", "matplotlib")
     assert case.image.values.std() > 0
 
@@ -71,6 +71,19 @@ def test_spoilt_cases_are_spoilt_by_the_stated_amount():
     assert moved.radius == pytest.approx(9, abs=0.3)
     slope = ndimage.gaussian_gradient_magnitude(ml.data.faded(case, bearing=90).image.values, 1.5)
     assert slope[95:104, 64].max() < slope[24:33, 64].max() / 3
+
+
+@pytest.mark.parametrize("outside", [0.1, 0.3])
+def test_a_straddling_seed_lies_outside_by_the_stated_share(outside):
+    case = ml.data.straddling(ml.data.example("heart-mr"), outside=outside)
+    y, x = np.indices(case.image.shape) - np.reshape(case.center, (2, 1, 1))
+    assert 1 - case.truth.values[np.hypot(y, x) <= case.radius].mean() == pytest.approx(outside, abs=0.08)
+
+
+def test_fading_an_edge_keeps_the_next_one():
+    case = ml.data.example("heart-mr")
+    beyond = ndimage.distance_transform_edt(~case.truth.values) > 8
+    np.testing.assert_allclose(ml.data.faded(case).image.values[beyond], case.image.values[beyond], atol=1)
 
 
 class Quiet(SimpleHTTPRequestHandler):
