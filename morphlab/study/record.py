@@ -18,8 +18,15 @@ def verdict(holds: bool) -> str:
     return "Borne out" if holds else "Not borne out"
 
 
+def printed(value: Any) -> str:
+    """A table's entry. Counts that share a column with fractions are still shown as whole numbers."""
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:z.{0 if value.is_integer() else 1 if abs(value) >= 10 else 3}f}"
+
+
 def table_html(table: pd.DataFrame) -> str:
-    return table.to_html(index=False, float_format="{:.3f}".format, na_rep="", border=0, max_rows=60)
+    return table.to_html(index=False, float_format=printed, na_rep="", border=0, max_rows=60)
 
 
 def write_text(text: str, path: Path) -> None:

@@ -23,7 +23,7 @@ from ..data.phantoms import Phantom
 from ..errors import InputError
 from ..io import write_table
 from ..io.atomic import FilePath, as_path, atomic
-from .record import Record, make_run_folder, table_html, verdict, write_json, write_text
+from .record import Record, make_run_folder, printed, table_html, verdict, write_json, write_text
 
 LIBRARIES = ("numpy", "scipy", "numba", "scikit-image", "xarray", "pandas", "matplotlib", "papermill")
 DPI = 200
@@ -108,9 +108,10 @@ class Report:
         if path := self.path(f"{name}.csv"):
             write_table(table.round(4).assign(data=self.data), path)
         if path := self.path(f"{name}.tex"):
-            style = table.style.hide().format(precision=3, na_rep="--", escape="latex")
+            style = table.style.hide().format(printed, na_rep="--", escape="latex")
             latex = style.format_index(escape="latex", axis="columns").to_latex(hrules=True)
-            write_text(f"% {self._stamp()}. Needs the booktabs package.\n{latex}", path)
+            heading = f"% {self._stamp()}. Needs the booktabs package.\n% {' '.join(caption.split())}"
+            write_text(f"{heading}\n{latex}", path)
         self.record.tables[name] = caption
         self._save()
         display(HTML(f"<p>{escape(caption)} {escape(self._stamp())}.</p>{table_html(table)}"))

@@ -45,6 +45,14 @@ def test_every_output_says_which_data_it_used_and_keeps_text_as_text(tmp_path):
     assert "Borne out." in index
 
 
+def test_counts_are_printed_whole_beside_fractions(tmp_path):
+    table = pd.DataFrame({"measure": ["iterations", "ms", "dice"], "value": [24, 72.146, 0.9312]})
+    ml.Report(out=tmp_path).table(table, "mixed", "A caption\non two lines.")
+    latex = (tmp_path / "mixed.tex").read_text()
+    assert "iterations & 24 \\\\\nms & 72.1 \\\\\ndice & 0.931 " in latex
+    assert "\n% A caption on two lines.\n" in latex
+
+
 def test_publishing_keeps_no_picture_of_public_data(tmp_path):
     records = [written(tmp_path / "runs", data, name) for data, name in [("builtin", "a"), ("public", "b")]]
     reports = tmp_path / "reports"
