@@ -1,80 +1,92 @@
 """From a bare seed: grow a solid from each of several outlines, and let the volume judge between them."""
 
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...shapes.distance import redistance, signed_distance
+from ...shapes.distance import redistance
 from ...shapes.prompt import Prompt
 from ...shapes.raster import fill
-from ...shapes.region import Region, widened
+from ...shapes.region import Region
 from ...threads import mapped
 from ..edges import blur, gradient
 from ..roi import Prediction
 from ..view import Frame, Scene
 from .appearance import Grey, compressed
-from .look import side_areas
-from .survey import BALL, OUTWARD, SIDE, Estimate, survey, widest
+from .look import ORIGIN, side_areas
+from .survey import BALL, OUTWARD, SIDE, Estimate, softmax, survey, widest
 
-WEIGHTS = {"share": 0.4, "alignment": 30.0, "border": -12.0, "small": -15.0, "large": -5.0, "support": 5.0}
-ROOM = (0.4, 1.4)  # the logarithm of an object's half-width over its seed's radius is mostly in this range
-Outline = tuple[
-    int, Region, float
-]  # the axis across its plane, its voxels, and its share of that plane's votes
+WEIGHTS = {
+    "share": 0.5,  # the logarithm of the outline's share of the votes in its plane
+    "alignment": 28.0,  # of the image's gradient with the surface's normal
+    "border": -13.0,  # how much of the surface is the volume's side, as that of a leak often is
+    "cramped": -8.0,  # how far the solid's half-width falls short of `ROOM`
+    "vast": -6.0,  # and how far it exceeds it
+    "size": 2.0,  # the logarithm of that half-width, for a click, which any speck would hold
+    "support": 2.5,  # the mean Dice with the solids from other planes
+}
+ROOM = (0.5, 1.4)  # the usual logarithm of an object's half-width over its seed's radius
+
+
+@dataclass(frozen=True)
+class Outline:
+    """The object in a plane across `axis`. `region` has that axis first."""
+
+    axis: int
+    region: Region
+    share: float
 
 
 def contest(scene: Scene, prompt: Prompt, planar: Prediction) -> tuple[Grey, Estimate]:
     """`prompt.seed` lies in one slice. `planar` predicts the object in a plane."""
-    z, seed = widest(prompt.seed)
-    depth = signed_distance(seed.within(widened(seed.window, 1)))
-    centre = np.array([z, *np.add(np.unravel_index(depth.argmax(), depth.shape), seed.corner) - 1])
-    if seed.holds(seed.centre[None])[0]:
-        centre[1:] = np.rint(seed.centre)
-    radius = float(np.sqrt(seed.size * scene.spacing[1:].prod() / np.pi))
-    found = mapped(lambda axis: _outlines(scene, prompt, planar, centre, radius, axis), range(3))
-    outlines = [outline for some in found for outline in some]
+    points = prompt.seed.points()
+    centre = points[np.linalg.norm(points - prompt.seed.centre, axis=1).argmin()]
+    radius = float(np.sqrt(len(points) * scene.spacing[1:].prod() / np.pi))
+    planes = mapped(lambda axis: _outlines(scene, prompt, planar, centre, radius, axis), range(3))
+    outlines = [outline for plane in planes for outline in plane]
+    grey = Grey(scene, *widest(outlines[0].region))
 
-    def grown(outline: Outline) -> tuple[Estimate, list[float]]:
-        solid = _surveyed(scene, *outline[:2])
-        room = np.log(solid.distance.max() * solid.cell(grey) / radius)
-        misfit = prompt.sized * np.maximum([ROOM[0] - room, room - ROOM[1]], 0)
-        return solid, [np.log(outline[2] + 0.003), *_surface(grey, solid), *misfit]
+    def judged(outline: Outline) -> tuple[Estimate, list[float]]:
+        solid = _grown(scene, outline)
+        room = np.log(max(solid.distance.max(), 0.5) * solid.cell(grey) / radius)
+        # The first is capped, since a seed may well fill the object.
+        fit = [np.clip(ROOM[0] - room, 0, 0.3), max(room - ROOM[1], 0), 0] if prompt.sized else [0, 0, room]
+        return solid, [np.log(outline.share), *_surface(grey, solid), *fit]
 
-    grey = Grey(scene, *widest(outlines[0][1]))
-    solids, rows = zip(*mapped(grown, outlines), strict=True)
+    solids, rows = zip(*mapped(judged, outlines), strict=True)
     scores = np.column_stack([rows, _support(grey, solids, outlines)]) @ list(WEIGHTS.values())
-    shares = np.exp(scores - scores.max())
-    return grey, _pooled(grey, solids, shares / shares.sum())
+    return grey, _pooled(grey, solids, softmax(scores))
 
 
 def _outlines(
     scene: Scene, prompt: Prompt, planar: Prediction, centre: np.ndarray, radius: float, axis: int
 ) -> list[Outline]:
     """The object in the plane through `centre` across `axis`, and in the seed's slice its runner-up too."""
-    plane = Scene(np.moveaxis(scene.values, axis, 0)[centre[axis]], np.delete(scene.spacing, axis).tolist())
-    seed = widest(prompt.seed)[1]
+    (cy, cx), (dy, dx) = np.delete(centre, axis), np.delete(scene.spacing, axis)
+    plane, seed = Scene(np.moveaxis(scene.values, axis, 0)[centre[axis]], (dy, dx)), widest(prompt.seed)[1]
     if axis:
         y, x = np.ogrid[: plane.shape[0], : plane.shape[1]]
-        (cy, cx), (dy, dx) = np.delete(centre, axis), np.delete(scene.spacing, axis)
         seed = Region.of(((y - cy) * dy) ** 2 + ((x - cx) * dx) ** 2 <= (0.85 * radius) ** 2)
     guide = planar.guide(plane, Prompt(seed, sized=prompt.sized))
     others = guide.ranking.alternatives() if guide.ranking else []
     best = guide.view.frame.region_to_image(guide.start, plane.shape)
-    found = [(best if best.size else seed, max(1 - sum(share for _, share in others), 0))]
-    found += [(fill(contours, plane.shape), share) for contours, share in others[: axis == 0]]
+    found = [(best if best.size else seed, 1 - sum(share for _, share in others))]
+    if others and not axis:
+        found.append((fill(others[0][0], plane.shape), others[0][1]))
     return [
-        (axis, Region(region.mask[None], (int(centre[axis]), *region.corner)), share)
+        Outline(axis, Region(region.mask[None], (int(centre[axis]), *region.corner)), max(share, 0.003))
         for region, share in found
         if region.size
     ]
 
 
-def _surveyed(scene: Scene, axis: int, outline: Region) -> Estimate:
+def _grown(scene: Scene, outline: Outline) -> Estimate:
     """`survey`, with the volume turned so that the outline's plane is a slice."""
-    order = [axis, *np.delete(range(3), axis)]
+    order = [outline.axis, *np.delete(range(3), outline.axis)]
     back = np.argsort(order)
-    turned = Scene(scene.values.transpose(*order, 3), scene.spacing[order])
-    found = survey(turned, Prompt(outline, exclude=np.empty((0, 3)), found=True))
+    turned = Scene(scene.values.transpose(*order, 3), scene.spacing[order].tolist())
+    found = survey(turned, Prompt(outline.region, exclude=np.empty((0, 3)), found=True))
     distance = np.ascontiguousarray(found.distance.transpose(back))
     frame = Frame(found.frame.origin[back], found.frame.step[back], distance.shape)
     voters = [(frame, solid.transpose(back), share) for _, solid, share in found.voters]
@@ -82,47 +94,43 @@ def _surveyed(scene: Scene, axis: int, outline: Region) -> Estimate:
 
 
 def _surface(grey: Grey, solid: Estimate) -> tuple[float, float]:
-    """How well the image's gradient lies along a solid's normals, and how much of it the volume cuts off."""
+    """A solid's "alignment" and "border"."""
     frame = grey.frame(solid.heart, solid.cell(grey), solid.box(4))
     depth = solid.on(frame, solid.distance)
     inside, rim = depth > 0, np.abs(depth) < 0.5
+    sphere = 4 * np.pi * (max(np.count_nonzero(inside), 1) / BALL) ** (2 / 3)
+    border = np.sqrt((side_areas(inside) * ~grey.inner_sides(frame)).sum() / sphere)
+    if not rim.any():
+        return 0.0, border
     tones = blur(compressed(grey.read(frame), inside, (depth < -0.7) & (depth > -3)), 0.6)
     normal, slope = gradient(blur(depth, 1))[:, rim], gradient(tones)[:, rim]
-    size = np.linalg.norm(slope, axis=0)
     across = np.abs((normal * slope).sum(axis=0)) / (np.linalg.norm(normal, axis=0) + 1e-6)
-    alignment = (across / (size + 0.3 * size.sum() / max(len(size), 1) + 1e-6)).sum() / max(len(size), 1)
-    cut = (side_areas(inside) * ~grey.inner_sides(frame)).sum()
-    return alignment, np.sqrt(cut / (4 * np.pi * (max(inside.sum(), 1) / BALL) ** (2 / 3)))
+    size = np.linalg.norm(slope, axis=0)
+    return (across / (size + 0.3 * size.mean() + 1e-6)).mean(), border
 
 
-def _support(grey: Grey, solids: tuple[Estimate, ...], outlines: list[Outline]) -> np.ndarray:
-    """Each solid's mean Dice with those that grew from other planes."""
-    box = _round([solid.box(1) for solid in solids])
+def _support(grey: Grey, solids: Sequence[Estimate], outlines: Sequence[Outline]) -> np.ndarray:
+    box = _round(solid.box(1) for solid in solids)
     frame = grey.frame(solids[0].heart, grey.size(box) / 40, box)
-    cells = [Region(solid.depth(frame) > 0, (0, 0, 0)) for solid in solids]
-    weights = np.array(
-        [[(a != b) * max(share, 0.01) ** 0.5 for b, _, share in outlines] for a, *_ in outlines]
-    )
+    cells = [Region(solid.depth(frame) > 0, ORIGIN) for solid in solids]
+    weights = [[(a.axis != b.axis) * b.share**0.5 for b in outlines] for a in outlines]
     return np.average([[a.dice(b) for b in cells] for a in cells], axis=1, weights=weights)
 
 
-def _pooled(grey: Grey, solids: tuple[Estimate, ...], shares: np.ndarray) -> Estimate:
+def _pooled(grey: Grey, solids: Sequence[Estimate], shares: np.ndarray) -> Estimate:
     """The cells that most of the votes are for."""
-    best = solids[shares.argmax()]
-    heard = [(solid, share) for solid, share in zip(solids, shares, strict=True) if share > 0.05]
-    box = _round([solid.box(4) for solid, share in heard if share > 0.2])
-    step = max(best.cell(grey), grey.size(box) / (2 * SIDE))
-    frame = grey.frame(best.heart, step, box)
-    level = np.sum([np.float32(share) * np.clip(solid.depth(frame), -1, 1) for solid, share in heard], axis=0)
-    voters = [
-        (f, cells, part * share)
-        for s, share in zip(solids, shares, strict=True)
-        for f, cells, part in s.voters
-    ]
+    best, ballots = solids[shares.argmax()], list(zip(solids, shares.tolist(), strict=True))
+    voters = [(frame, cells, part * share) for solid, share in ballots for frame, cells, part in solid.voters]
+    box = _round(solid.box(4) for solid, share in ballots if share > 0.2)  # one of four has a quarter
+    frame = grey.frame(best.heart, max(best.cell(grey), grey.size(box) / (2 * SIDE)), box)
+    level = np.sum(
+        [share * solid.depth(frame).clip(-1, 1) for solid, share in ballots if share > 0.05], axis=0
+    )
     if level.max() <= 0:
         return replace(best, voters=voters)
     return Estimate(frame, redistance(level), voters, best.open_sides)
 
 
-def _round(boxes: list[np.ndarray]) -> np.ndarray:
-    return OUTWARD * np.max(OUTWARD * np.array(boxes), axis=0)
+def _round(boxes: Iterable[np.ndarray]) -> np.ndarray:
+    """The box that holds all of `boxes`."""
+    return OUTWARD * np.max([OUTWARD * box for box in boxes], axis=0)

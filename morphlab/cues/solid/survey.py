@@ -104,9 +104,7 @@ def vote(look: Look, following: bool = False) -> Estimate:
     surfaces = [] if following else list(look.stiff())
     solids = [*look.thresholded(NECKS[following]), *surfaces]
     compact = float(np.median([np.count_nonzero(surface) for surface in surfaces] or np.inf))
-    scores = features(look, solids, compact) @ list(WEIGHTS.values())
-    shares = np.exp(scores - scores.max(), dtype=np.float32)
-    shares /= shares.sum()
+    shares = softmax(features(look, solids, compact) @ list(WEIGHTS.values()))
     votes = np.zeros(look.frame.shape, np.float32)
     for share, solid in zip(shares, solids, strict=True):
         votes += share * solid
@@ -115,6 +113,11 @@ def vote(look: Look, following: bool = False) -> Estimate:
     np.maximum(level, 0.01, out=level, where=inside)
     voters = [(look.frame, solid, float(share)) for solid, share in zip(solids, shares, strict=True)]
     return Estimate(look.frame, redistance(level), voters, look.exits(inside) > 0.15)
+
+
+def softmax(scores: np.ndarray) -> np.ndarray:
+    odds = np.exp(scores - scores.max(), dtype=np.float32)
+    return odds / odds.sum()
 
 
 def features(look: Look, solids: list[np.ndarray], compact: float) -> np.ndarray:
