@@ -17,7 +17,9 @@ from numba.core.runtime import rtsys
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Reordering sums lets loops vectorise. The flags that assume no NaN or infinity stay off.
-_FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+_FAST_MATH = ("arcp", "contract", "nsz", "reassoc")
+# Unless callees are inlined, a kernel rounds differently in the run that compiles it than in later ones.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "forceinline": True}
 
 # numba compiles a kernel anew for each literal number that it is passed, unless that is cast.
 int64: Any = np.int64
@@ -25,7 +27,7 @@ int64: Any = np.int64
 
 def kernel(function: F) -> F:
     """Compile on first use and cache on disk. Kernels are serial and release the GIL, so threads scale."""
-    compiled: Any = numba.njit(nogil=True, error_model="numpy", fastmath=_FAST_MATH)(function)
+    compiled: Any = numba.njit(fastmath=set(_FAST_MATH), **_OPTIONS)(function)
     try:
         compiled._cache = _Cache(function)
     except (RuntimeError, OSError):  # neither the package nor the user's cache folder can be written
@@ -42,7 +44,7 @@ class _Cache(FunctionCache):
 
     def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
         inputs = sorted(set(_inputs(self._py_func, set())))
-        return *super()._index_key(signature, codegen), tuple(sorted(_FAST_MATH)), tuple(inputs)
+        return *super()._index_key(signature, codegen), _FAST_MATH, *_OPTIONS.items(), *inputs
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # numba would first import its whole compiler, which takes far longer than a segmentation.

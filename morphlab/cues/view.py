@@ -26,10 +26,18 @@ class Frame:
     shape: tuple[int, ...]
 
     def to_image(self, points: np.ndarray) -> np.ndarray:
-        return points * self.step + self.origin
+        step, origin = self._repeated(points)
+        return points * step + origin
 
     def from_image(self, points: np.ndarray) -> np.ndarray:
-        return (points - self.origin) / self.step
+        step, origin = self._repeated(points)
+        return (points - origin) / step
+
+    def _repeated(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """numpy is slow to broadcast over a short last axis, so for many contours it is given a long one."""
+        if points.ndim < 3:
+            return self.step, self.origin
+        return self.step[None].repeat(points.shape[1], 0), self.origin[None].repeat(points.shape[1], 0)
 
     def cover(self, region: Region) -> Field:
         """The share of each of our cells that a region of the image covers."""

@@ -1,6 +1,7 @@
 """The methods, by name. A `-paper` name is the same code with the published settings."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from ..errors import InputError
@@ -23,10 +24,15 @@ METHODS: dict[str, Callable[[], Method]] = {
 }
 
 
+@cache
+def _named(name: str) -> Method:
+    return METHODS[name]()
+
+
 def method_of(method: str | Method, **changes: Any) -> Method:
     """The settings that a name stands for, or those given, with `changes`."""
     if isinstance(method, str) and method.strip().lower() in METHODS:
-        method = METHODS[method.strip().lower()]()
+        method = _named(method.strip().lower())
     if not isinstance(method, Method):
         raise InputError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
     return method.replace(changes) if changes else method

@@ -10,7 +10,7 @@ from ...errors import InputError
 from ...shapes.raster import trace
 from ...shapes.region import Field, Region
 from ..view import Scene
-from .constants import Formula
+from .constants import SCORE_UNIT, Formula
 from .features import NAMES
 from .likeness import CARRIED
 from .polygon import vote
@@ -47,9 +47,9 @@ class Ballot:
     @cached_property
     def evidence(self) -> np.ndarray:
         """The one row that the confidence comes from: the voters' mean features, then `EVIDENCE`."""
-        return np.append(self.voters.shares @ self.voters.features, (self.discord, self.voters.scores[0]))[
-            None
-        ]
+        return np.append(
+            self.voters.shares @ self.voters.features, (self.discord, self.voters.scores[0] / SCORE_UNIT)
+        )[None]
 
     def confidence(self, found: Region) -> float:
         return self._confidence

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 from importlib.resources import files
 
@@ -9,37 +10,56 @@ import numpy as np
 
 from ...errors import InputError
 
+FORMULAS = ("score", "confidence", "carried score", "carried confidence")
+SCORE_UNIT = 20.0  # a score that is itself a feature is divided by this, to be of a size with the others
+FARTHEST = (
+    1.5  # from its typical value that a feature counts, so that no formula is stretched far past its data
+)
 
+
+@dataclass(frozen=True)
 class Formula:
     """A weighted sum of terms. A term is a feature, less its typical value, or a product of two, or 1."""
 
-    def __init__(self, weights: Mapping[str, float], typical: Mapping[str, float]) -> None:
-        self.names, self.weights, self.typical = tuple(weights), np.array([*weights.values()], float), typical
-        self._bound: dict[Sequence[str], tuple[np.ndarray, np.ndarray]] = {}
-
-    def terms(self, features: np.ndarray, names: Sequence[str]) -> np.ndarray:
-        """Each term for each row of `features`, whose columns are `names`."""
-        if names not in self._bound:
-            factors = [[*term.split(" * "), "1"][:2] for term in self.names]
-            columns = np.array([[(*names, "1").index(name) for name in pair] for pair in factors]).T
-            self._bound[names] = columns, np.array([self.typical.get(name, 0) for name in names], np.float32)
-        (first, second), typical = self._bound[names]
-        centred = np.ones((len(features), len(names) + 1), np.float32)
-        np.subtract(features, typical, out=centred[:, :-1])
-        return centred[:, first] * centred[:, second]
+    weights: Mapping[str, float]
+    typical: Mapping[str, float]
+    _bound: dict[Sequence[str], tuple[np.ndarray, np.ndarray]] = field(
+        default_factory=dict, compare=False, repr=False
+    )
 
     def __call__(self, features: np.ndarray, names: Sequence[str]) -> np.ndarray:
-        return self.terms(features, names) @ self.weights
+        """The sum for each row of `features`, whose columns are `names`."""
+        if names not in self._bound:
+            matrix = np.zeros((len(names) + 1,) * 2, np.float32)
+            for term, weight in self.weights.items():
+                first, second = ((*names, "1").index(name) for name in [*term.split(" * "), "1"][:2])
+                matrix[first, second] = weight
+            self._bound[names] = matrix, np.array([self.typical.get(name, 0) for name in names], np.float32)
+        matrix, typical = self._bound[names]
+        factors = centred(features, typical)
+        return np.einsum("ij,ij->i", factors @ matrix, factors, dtype=float)
+
+
+def centred(features: np.ndarray, typical: np.ndarray) -> np.ndarray:
+    """The factors of terms: each feature less its typical value, and a last column of 1."""
+    factors = np.ones((len(features), len(typical) + 1), np.float32)
+    np.subtract(features, typical, out=factors[:, :-1])
+    return np.maximum(np.minimum(factors, FARTHEST, out=factors), -FARTHEST, out=factors)
 
 
 @lru_cache(maxsize=16)
-def formulas(weights: tuple[float, ...] | None) -> dict[str, Formula]:
-    """The formulas by name, with the shipped weights or with all of `weights` in their place, in order."""
-    stored = json.loads(files(__package__).joinpath("constants.json").read_text(encoding="utf-8"))
-    tables = stored["formulas"]
-    if weights is not None:
-        if len(weights) != (count := sum(map(len, tables.values()))) or not np.isfinite(weights).all():
-            raise InputError(f"weights must be {count} finite numbers, as from a refit, not {len(weights)}")
-        given = iter(weights)
-        tables = {name: {term: next(given) for term in table} for name, table in tables.items()}
-    return {name: Formula(table, stored["typical"]) for name, table in tables.items()}
+def formulas(constants: str | None) -> dict[str, Formula]:
+    """The formulas by name, from the text of a file like constants.json, or else from that file."""
+    text = (
+        files(__package__).joinpath("constants.json").read_text("utf-8") if constants is None else constants
+    )
+    try:
+        stored = json.loads(text)
+        return {name: Formula(stored[name]["weights"], stored[name]["typical"]) for name in FORMULAS}
+    except (ValueError, TypeError, KeyError):
+        raise InputError("constants must be the text of a constants.json, as a refit writes it") from None
+
+
+def text_of(found: Mapping[str, Formula]) -> str:
+    stored = {name: {"weights": f.weights, "typical": f.typical} for name, f in found.items()}
+    return json.dumps(stored, indent=1) + "\n"

@@ -10,7 +10,7 @@ from ...jit import kernel
 from ...shapes.contour import area, nearest, normals, perimeter
 from . import bits
 from .bits import SIDE
-from .polygon import POINTS
+from .polygon import POINTS, moments
 from .profiles import FLOOR, ROWS, STOPS, F, alike, gap, lean, mean, ripple, sampled, versus
 
 NAMES = (
@@ -18,10 +18,11 @@ NAMES = (
     "alignment",  # the image changes across the contour, not along it
     "sharpness",  # and changes at the contour, not beside it
     "gaps",  # the share of the contour with no edge
-    "one sign",  # the edge rises, or falls, all round
     "edge level",  # how far from the inside's level to the outside's the contour lies
     "mean level",  # the same, of the mean profile
     "edge ripple",  # log change along the contour
+    "strength",  # log size of the edge, against the variation round the seed
+    "weakest",  # the edge along its weakest sixth
     # Either side of it. Slopes are logs of sizes; rises are positive if they go the way of the edge.
     "dark",  # 1 for an object darker than its surroundings, -1 for a brighter one
     "inner slope",
@@ -40,26 +41,26 @@ NAMES = (
     "overlap",  # of its histogram with that of the band outside, from 0 to 1
     "inner step",  # log of the largest step on the way from the seed
     "crossing",  # that step against the edge's own
-    "mean",
+    "mean",  # above the seed's level
     "outside",  # the mean of the band outside
     # The shape
     "bending",
     "corners",
     "roughness",  # log perimeter, against a circle's
+    "irregularity",  # 0 for an ellipse
+    "elongation",
     "radius",  # log pixels, up to LARGE
     "smallness",
     "cells",  # log radius on its tile
     "border",  # the share of the contour on the image's border
     # The seed. Those that need its size are 0 for a click.
     "depth",  # of the seed's centre, in half-widths
-    "astray",  # how far outside it is
     "seed ratio",  # log half-width over the seed's radius
     "under seed",  # the candidate is hardly larger than the seed
     "clearance",  # the contour keeps clear of the seed
     # Where the candidate came from
-    "hull",
-    "path",
-    "revisit",
+    "hull",  # its dents were bridged
+    "revisit",  # from the second look
 )
 LARGE = 64.0  # pixels; beyond this radius, size says nothing more
 BINS = 16
@@ -74,9 +75,15 @@ def describe(
     pixels: float,
     seed: np.ndarray,
     seed_radius: float,
+    gain: float,
+    textured: bool,
     revisit: bool,
 ) -> np.ndarray:
-    """A row of `NAMES` for each contour on a tile with `pixels` to a cell. A click has a radius of 0."""
+    """A row of `NAMES` for each contour on a tile with `pixels` to a cell.
+
+    A click has a radius of 0. `gain` is this tile's unit over that of the seed's own. An image that is not
+    `textured` round the seed has nothing blank, since all of it may be flat.
+    """
     out, weights = np.empty((len(contours), len(NAMES)), F), np.empty(POINTS, F)
     y = x = seed_level = 0.0
     for k in range(len(seed)):
@@ -94,12 +101,14 @@ def describe(
         table = sampled(values, contour, outward, max(0.08 * half_width, 0.7), y, x)
         inside = _interior(values, mask, 1 + int(radius / 7))
         row_of_features = (
-            _appearance(table, weights, inside, seed_level)
+            _appearance(table, weights, inside, seed_level, gain, textured)
             + _bends(outward)
-            + (np.log(length * length / (4 * np.pi * size)), np.log(min(radius * pixels, LARGE)))
+            + (np.log(length * length / (4 * np.pi * size)),)
+            + _ellipse(contour)
+            + (np.log(min(radius * pixels, LARGE)),)
             + (4 / (radius * pixels + 1), np.log(radius), border)
             + _seeding(contour, mask, half_width, y, x, seed_radius)
-            + (1.0 * (kinds[c] == 1), 1.0 * (kinds[c] == 2), 1.0 * revisit)
+            + (1.0 * (kinds[c] == 1), 1.0 * revisit)
         )
         for k in range(len(NAMES)):
             out[c, k] = row_of_features[k]
@@ -107,18 +116,19 @@ def describe(
 
 
 @kernel
-def _appearance(table: np.ndarray, w: np.ndarray, inside: np.ndarray, seed_level: float) -> tuple[float, ...]:
+def _appearance(
+    table: np.ndarray, w: np.ndarray, inside: np.ndarray, seed_level: float, gain: float, textured: bool
+) -> tuple[float, ...]:
     in3, in1, on, out1, out3, out5 = table[0], table[1], table[2], table[3], table[4], table[5]
     level, spread = _level_and_spread(inside)
     band, levels, outsides = np.empty(POINTS, F), np.empty(POINTS, F), np.empty(POINTS, F)
-    sharpness = ridge = blank = textured = F(0)
+    sharpness = ridge = blank = F(0)
     for i in range(POINTS):
         band[i], levels[i], rise = (out1[i] + out3[i]) * F(0.5), level, abs(out1[i] - in1[i])
         sharpness += w[i] * rise / (rise + abs(in1[i] - in3[i]) + abs(out3[i] - out1[i]) + FLOOR)
         up, down = out1[i] - in3[i], out1[i] - out5[i]
         ridge += w[i] * (abs(up) * down + abs(down) * up) / (up * up + down * down + FLOOR * FLOOR)
         blank += w[i] * F(abs(out5[i] - out3[i]) < F(1e-3))
-        textured += w[i] * F(abs(table[ROWS - 2, i] - table[ROWS - 3, i]) > F(1e-3))
     outside = mean(band, w)
     for i in range(POINTS):
         outsides[i] = outside
@@ -130,10 +140,11 @@ def _appearance(table: np.ndarray, w: np.ndarray, inside: np.ndarray, seed_level
         versus(out1, in1, table[6], table[7], w),
         np.float64(sharpness),
         alike(out1, in1, w, 0.3 * edge),
-        abs(lean(out1, in1, w, 0.2 * edge)),
         versus(on, levels, on, out3, w),
         sign * (mean(on, w) - level) / travel,
         np.log(ripple(on, w)),
+        np.log(min(max(wide * gain, 0.1), 100.0)) / 2,
+        _weakest(out1, in1, w, sign, edge),
         lean(band, levels, w, 0.2 * gap(band, levels, w)),
         np.log(gap(in1, in3, w)),
         np.log(gap(out3, out1, w)),
@@ -152,6 +163,31 @@ def _appearance(table: np.ndarray, w: np.ndarray, inside: np.ndarray, seed_level
         crossing,
         level,
         outside,
+    )
+
+
+@kernel
+def _weakest(outer: np.ndarray, inner: np.ndarray, w: np.ndarray, sign: float, edge: float) -> float:
+    rises, arc = np.empty(POINTS, F), POINTS // 6
+    for i in range(POINTS):
+        rise = abs(outer[i] - inner[i])
+        rises[i] = rise / (rise + F(edge)) if w[i] else F(0.5)
+    total = F(0)
+    for i in range(POINTS - arc, POINTS):
+        total += rises[i]
+    least = total
+    for i in range(POINTS):
+        total += rises[i] - rises[i - arc]
+        least = min(least, total)
+    return np.float64(least / arc)
+
+
+@kernel
+def _ellipse(contour: np.ndarray) -> tuple[float, float]:
+    size, _, _, yy, yx, xx = moments(contour)
+    spread = np.sqrt(max(yy * xx - yx * yx, 1e-6))
+    return np.sqrt(max(1 - size / (4 * np.pi * spread), 0.0)), np.sqrt(
+        max(1 - 2 * spread / (yy + xx + 1e-6), 0.0)
     )
 
 
@@ -232,13 +268,13 @@ def _bends(outward: np.ndarray) -> tuple[float, float]:
 @kernel
 def _seeding(
     contour: np.ndarray, mask: np.ndarray, half_width: float, y: float, x: float, radius: float
-) -> tuple[float, float, float, float, float]:
+) -> tuple[float, float, float, float]:
     _, dy, dx = nearest(contour, y, x)
     row, column = int(np.floor(y + 0.5)), int(np.floor(x + 0.5))
     held = 0 <= row < SIDE and 0 <= column < SIDE and bits.has(mask, row, column)
     distance = np.hypot(dy, dx) * (1 if held else -1)
     depth = min(max(distance / half_width, -1.0), 1.0)
     if not radius:
-        return depth, max(-depth, 0.0), 0.0, 0.0, 0.0
+        return depth, 0.0, 0.0, 0.0
     ratio, clearance = np.log(half_width / radius), np.log(max(distance, 0.05) / radius)
-    return depth, max(-depth, 0.0), min(ratio, 2.5), max(0.5 - ratio, 0.0), min(max(clearance, -0.1), 0.25)
+    return depth, min(ratio, 2.5), max(0.5 - ratio, 0.0), min(max(clearance, -0.1), 0.25)

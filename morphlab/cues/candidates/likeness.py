@@ -4,6 +4,7 @@ import numpy as np
 
 from ...jit import kernel
 from . import bits
+from .constants import SCORE_UNIT
 from .features import NAMES
 from .polygon import moments
 
@@ -50,7 +51,7 @@ def compare(
         change = abs(level + unit * features[c, _MEAN])
         contrast = unit * abs(features[c, _MEAN] - features[c, _OUTSIDE])
         row = (
-            scores[c],
+            scores[c] / SCORE_UNIT,
             2 * shared / (bits.count(mask) + bits.count(mask_before) + 1e-9),
             growth,
             max(growth, 0.0),

@@ -49,14 +49,15 @@ def hull(contour: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def hulls(contours: np.ndarray) -> np.ndarray:
-    """The contours that have dents, such as papillary muscles, bridged by chords and by arcs."""
+def hulls(contours: np.ndarray, chords: bool) -> np.ndarray:
+    """The contours that have dents, such as papillary muscles, bridged by arcs, and by chords if asked."""
     out, n = np.empty((2 * len(contours), POINTS, 2)), int64(0)
     for contour in contours:
         wrapped = hull(contour)
         if 1.04 < area(wrapped) / area(contour) < 1.7:
-            n = put(resample(wrapped, int64(POINTS)), out, n)
             n = put(tidy(_arched(wrapped)), out, n)
+            if chords:
+                n = put(resample(wrapped, int64(POINTS)), out, n)
     return out[:n]
 
 

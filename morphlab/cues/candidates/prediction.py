@@ -25,7 +25,7 @@ from .search import Search
 from .tile import shade, square_frame, tile_of
 
 # People draw round a ragged rim, not through it. The margin, in radii, grows as alignment falls below CRISP.
-GENEROSITY, CRISP = 0.15, 0.88
+GENEROSITY, CRISP = 0.15, 0.9
 MARGIN = 1.35  # the view's width over the object's
 CELLS = (56, 104)  # the view has about a cell for each pixel, within these limits
 
@@ -39,18 +39,17 @@ class Candidates(Prediction):
     inclusions
         Whether dents and islands that look like the background, such as papillary muscles, are part of the
         object. They are in most published labels.
-    weights
-        Constants to use in place of the shipped ones, as `ml.study.fitting.fit` returns them.
+    constants
+        The text of a constants.json to use in place of the shipped one, as `fit-defaults.ipynb` writes it.
     """
 
     inclusions: bool = True
-    weights: tuple[float, ...] | None = None
+    constants: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.weights is not None:
-            object.__setattr__(self, "weights", tuple(self.weights))
-            formulas(self.weights)
+        if self.constants is not None:
+            formulas(str(self.constants))
 
     def guide(self, scene: Scene, prompt: Prompt) -> Guide:
         if len(scene.shape) == 3:
@@ -61,7 +60,7 @@ class Candidates(Prediction):
 class CandidateGuide:
     def __init__(self, settings: Candidates, scene: Scene, prompt: Prompt) -> None:
         self.scene, self.prompt = scene, prompt
-        search = Search(scene, prompt, formulas(settings.weights))
+        search = Search(scene, prompt, formulas(settings.constants))
         pool = first = last = _gathered(search)
         if not prompt.found:
             first = last = chosen(scene, pool, prompt.candidate)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...shapes.contour import normals, resample
 from ...shapes.prompt import Prompt
-from ...shapes.region import Region
+from ...shapes.region import Region, widened
 from ..edges import blur
 from ..view import Frame, Scene
 from .bits import SIDE
@@ -22,6 +22,7 @@ from .tile import MIDDLE, Tile, square_frame, tile_of
 SAMPLES = 24  # points that stand for the seed
 NO_PINS = np.empty((0, 2))
 HOPELESS = 4.0  # a tile whose best score is this far behind ends the survey
+CREDIBLE = 0.0  # but only once some candidate scores as a typical right one does
 
 
 class Search:
@@ -30,6 +31,9 @@ class Search:
         self.points = prompt.seed.spread(SAMPLES)
         self.radius = (prompt.seed.size / np.pi) ** 0.5
         self.reference = scene.colour(self.points) if prompt.previous is None else prompt.previous.colour
+        self.unit = 0.0
+        near = scene.values[widened(prompt.seed.window, 1 - prompt.sized, scene.shape)]
+        self.textured = bool((near != near[len(near) // 2, near.shape[1] // 2]).mean() > 0.5)
 
     def survey(self) -> Pool:
         """Candidates on tiles centred on the seed, each twice as wide as the last."""
@@ -45,7 +49,7 @@ class Search:
             pool = found if pool is None else pool + found
             if MIDDLE * step > 0.8 * farthest:
                 return pool
-            if len(found) and found.scores.max() < pool.scores.max() - HOPELESS:
+            if len(found) and max(found.scores.max() + HOPELESS, CREDIBLE) < pool.scores.max():
                 return pool
             step *= 2
 
@@ -82,9 +86,13 @@ class Search:
         return self.scored(frame, tile, pieces, np.concatenate(paths), again=True)
 
     def scored(self, frame: Frame, tile: Tile, pieces: np.ndarray, paths: np.ndarray, *, again: bool) -> Pool:
-        contours, kinds = clipped(pieces, hulls(pieces), paths, tile.bounds)
+        contours, kinds = clipped(pieces, hulls(pieces, again), paths, tile.bounds)
         seed, radius = frame.from_image(self.points), self.prompt.sized * self.radius / tile.step
-        features = describe(contours, kinds, tile.values, tile.bounds, tile.step, seed, radius, again)
+        self.unit = self.unit or tile.unit
+        gain = tile.unit / (self.unit or 1)
+        features = describe(
+            contours, kinds, tile.values, tile.bounds, tile.step, seed, radius, gain, self.textured, again
+        )
         scores = self.formulas["score"](features, NAMES)
         if (previous := self.prompt.previous) is not None:
             before = frame.from_image(resample(previous.contour, POINTS))

@@ -9,7 +9,7 @@ from .phantom import Phantom, assemble, mottle, rayleigh
 def assorted(*, rng: int = 0) -> Phantom:
     """A blob, a flower or a few joined bars, darker or brighter than a plain or patchy background."""
     random = np.random.default_rng(rng)
-    size = int(np.exp(random.uniform(np.log(48), np.log(260))))
+    size = int(np.exp(random.uniform(np.log(24), np.log(330))))
     truth = _shape(random, size, rng % 3)
     clean = np.zeros(truth.shape)
     if random.random() < 0.5:

@@ -6,34 +6,37 @@ from dataclasses import replace
 import numpy as np
 
 from ...cues.candidates.ballot import EVIDENCE
-from ...cues.candidates.constants import Formula, formulas
+from ...cues.candidates.constants import Formula, centred, formulas, text_of
 from ...cues.candidates.features import NAMES
 from ...cues.candidates.likeness import CARRIED
 from .examples import Example, slices, stacks
-from .regression import logistic, rank
+from .regression import Contests
 from .trials import Trial, carried, seeded
 
 __all__ = ["Example", "Trial", "carried", "fit", "fit_carried", "seeded", "slices", "stacks"]
 
 GOOD = 0.7  # the Dice whose chance the confidence gives
-Weights = tuple[float, ...]
+SIGNED = ("dark", "mean", "outside")
+TERMS = {"score": 54, "confidence": 5, "carried score": 14, "carried confidence": 7}
 
 
-def fit(trials: Sequence[Trial]) -> Weights:
-    """All the weights, with those of the score and the confidence refitted to trials from `seeded`."""
-    ranked = _ranked(formulas(None)["score"], NAMES, [*trials, *map(_first_round, trials)])
-    weights = _replaced(None, "score", ranked)
-    again = list(seeded([t.example for t in trials if t.example.kind in ("disc", "edge")], weights))
-    return _replaced(weights, "confidence", _judged(formulas(None)["confidence"], NAMES + EVIDENCE, again))
+def fit(trials: Sequence[Trial], constants: str | None = None) -> str:
+    """`constants`, with the terms and weights of the score and the confidence found anew from `seeded` trials."""
+    score = _ranking([*trials, *map(_first_round, trials)], NAMES, _products(NAMES), TERMS["score"])
+    found = formulas(constants) | {"score": score}
+    again = seeded([t.example for t in trials if t.example.kind in ("disc", "edge")], text_of(found))
+    return text_of(found | {"confidence": _judging(list(again), NAMES + EVIDENCE, TERMS["confidence"])})
 
 
-def fit_carried(examples: Sequence[Example], weights: Weights | None = None) -> Weights:
-    """`weights`, with those that carry an object from slice to slice refitted to labelled stacks."""
-    names, present = NAMES + CARRIED, formulas(weights)
-    found = _ranked(present["carried score"], names, list(carried(examples, weights)))
-    weights = _replaced(weights, "carried score", found)
-    found = _judged(present["carried confidence"], names + EVIDENCE, list(carried(examples, weights)))
-    return _replaced(weights, "carried confidence", found)
+def fit_carried(examples: Sequence[Example], constants: str | None = None) -> str:
+    """`constants`, with the formulas that carry an object from slice to slice found anew from stacks."""
+    names, found = NAMES + CARRIED, dict(formulas(constants))
+    found["carried score"] = _ranking(
+        list(carried(examples, constants)), names, _plain(names)[:-1], TERMS["carried score"]
+    )
+    again = list(carried(examples, text_of(found)))
+    found["carried confidence"] = _judging(again, names + EVIDENCE, TERMS["carried confidence"])
+    return text_of(found)
 
 
 def _first_round(trial: Trial) -> Trial:
@@ -42,18 +45,39 @@ def _first_round(trial: Trial) -> Trial:
     return replace(trial, features=trial.features[rows], worths=trial.worths[rows], weight=trial.weight * 0.6)
 
 
-def _ranked(formula: Formula, names: tuple[str, ...], trials: Sequence[Trial]) -> np.ndarray:
-    terms = [formula.terms(trial.features, names) for trial in trials]
+def _products(names: tuple[str, ...]) -> np.ndarray:
+    """Every feature, and every product of two, as pairs of columns. The last column holds 1."""
+    return np.transpose(np.triu_indices(len(names) + 1))[:-1]
+
+
+def _plain(names: tuple[str, ...]) -> np.ndarray:
+    """The features alone, and last 1. Too few results and stacks are dark to learn from their sign."""
+    return np.array([(column, len(names)) for column, name in enumerate((*names, "1")) if name not in SIGNED])
+
+
+def _ranking(trials: Sequence[Trial], names: tuple[str, ...], terms: np.ndarray, count: int) -> Formula:
+    """A score under which good candidates win. A feature's typical value is its mean over the best ones."""
     counts = np.array([trial.weight for trial in trials])
-    return rank(terms, [trial.worths for trial in trials], counts, formula.weights / 2)
+    typical = np.average([t.features[t.worths.argmax()] for t in trials], axis=0, weights=counts).round(2)
+    contests = Contests([centred(t.features, typical) for t in trials], [t.worths for t in trials], counts)
+    return _formula(contests, terms, count, names, typical)
 
 
-def _judged(formula: Formula, names: tuple[str, ...], trials: Sequence[Trial]) -> np.ndarray:
-    terms = formula.terms(np.array([trial.evidence for trial in trials]), names)
-    good = np.array([trial.dice >= GOOD for trial in trials])
-    return logistic(terms.astype(float), good, np.array([trial.weight for trial in trials]))
+def _judging(trials: Sequence[Trial], names: tuple[str, ...], count: int) -> Formula:
+    """The log odds of a good result: a logistic regression, as a contest between "good" and a row of zeros."""
+    evidence, counts = np.array([t.evidence for t in trials]), np.array([t.weight for t in trials])
+    typical = np.average(evidence, axis=0, weights=counts).round(2)
+    factors = [np.array([row, 0 * row]) for row in centred(evidence, typical)]
+    worths = [np.array([t.dice >= GOOD, t.dice < GOOD], np.float32) for t in trials]
+    return _formula(Contests(factors, worths, counts), _plain(names), count, names, typical)
 
 
-def _replaced(weights: Weights | None, name: str, new: np.ndarray) -> Weights:
-    parts = (new.round(2) if key == name else formula.weights for key, formula in formulas(weights).items())
-    return tuple(np.concatenate(list(parts)).tolist())
+def _formula(
+    contests: Contests, terms: np.ndarray, count: int, names: tuple[str, ...], typical: np.ndarray
+) -> Formula:
+    weights, used = {}, {}
+    for row, weight in contests.choose(terms, count).items():
+        columns = [column for column in terms[row] if column < len(names)]
+        weights[" * ".join(names[column] for column in columns) or "1"] = round(weight, 2)
+        used |= {names[column]: round(float(typical[column]), 2) for column in columns}
+    return Formula(weights, used)

@@ -15,9 +15,9 @@ from ...image import as_image, spacing_of
 from ...shapes.seeds import Disc, Point
 
 # How much each kind of seed counts. "altered" is a new disc in a resampled, regraded and noisier image.
-SEEDS = {"disc": 2.2, "altered": 1.0, "click": 0.6, "edge": 0.45, "spill": 0.6, "tiny": 0.25, "fitting": 0.2}
+SEEDS = {"disc": 2.6, "altered": 1.0, "click": 0.6, "edge": 0.45, "spill": 0.6, "tiny": 0.25, "fitting": 0.2}
 # The labelled groups count 1 unless named here. Further structures in their images count as FURTHER.
-GROUPS = {"lv-mr": 1.6, "assorted": 0.7}
+GROUPS = {"lv-mr": 1.6, "assorted": 0.8}
 FURTHER = 0.25
 SMALLEST = 50  # pixels
 
@@ -38,7 +38,7 @@ def slices(data: str, per_group: int | None = None) -> list[Example]:
     own = [(case, case.group) for case in cases(data, per_group=per_group)]
     own += [
         (_reseeded(from_phantom("assorted", str(k), assorted(rng=k))), "assorted")
-        for k in range(per_group or 100)
+        for k in range(per_group or 150)
     ]
     further = list(_further(per_group)) if data == "public" else []
     counts = Counter(case.group for case, _ in own + further)
@@ -60,7 +60,7 @@ def stacks(data: str, per_group: int | None = None) -> list[Example]:
     found = []
     for case in cases(data, volumes=True, per_group=per_group):
         if (spacing_of(case.image) or (1,))[0] >= 5:
-            found.append((case, case.group, 1.0))
+            found.append((case, case.group, 2.0))
         else:
             found += [(_thinned(case, mm), case.group, 0.35) for mm in (4, 7)]
     if data == "public":

@@ -34,8 +34,8 @@ class Trial:
     weight: float
 
 
-def seeded(examples: Sequence[Example], weights: tuple[float, ...] | None) -> Iterator[Trial]:
-    method = AVM(roi=Candidates(weights=weights))
+def seeded(examples: Sequence[Example], constants: str | None) -> Iterator[Trial]:
+    method = AVM(roi=Candidates(constants=constants))
     for example in examples:
         [planes] = segment(example.case.image, example.seed, method).parts.values()
         truth, ballot = np.asarray(example.case.truth), planes[()].ranking
@@ -46,9 +46,9 @@ def seeded(examples: Sequence[Example], weights: tuple[float, ...] | None) -> It
         )
 
 
-def carried(examples: Sequence[Example], weights: tuple[float, ...] | None) -> Iterator[Trial]:
+def carried(examples: Sequence[Example], constants: str | None) -> Iterator[Trial]:
     """Go from the seed to one slice past each end, and from each end to the other."""
-    method = AVM(roi=Candidates(weights=weights))
+    method = AVM(roi=Candidates(constants=constants))
     for example in examples:
         case = example.case
         [planes] = segment(case.image, example.seed, method, mode="plane").parts.values()

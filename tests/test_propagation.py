@@ -1,0 +1,136 @@
+"""Carrying an object through slices and frames."""
+
+import numpy as np
+import pytest
+from drawn import dice
+
+import morphlab as ml
+from morphlab.methods import METHODS
+from morphlab.sequences import propagate, threads
+
+Z, Y, X = np.indices((13, 80, 80))
+EGG = np.hypot(np.hypot((Y - 40) / 20, (X - 40) / 24), (Z - 6) / 4.5) <= 1  # slices 2 to 10
+SEED = ml.Disc((6, 42, 38), 7)
+
+
+def scan(truth, dims=("z", "y", "x"), noise=0.08):
+    values = truth + noise * np.random.default_rng(0).standard_normal(truth.shape)
+    return ml.as_image(values, dims, [{"z": 5, "y": 1, "x": 1}[dim] for dim in dims if dim != "t"])
+
+
+def filled(result):
+    return np.flatnonzero(result.mask.values.any(axis=(1, 2))).tolist()
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_goes_both_ways_and_stops_at_the_ends(method):
+    result = ml.segment(scan(EGG), SEED, method)
+    assert result.mode == "slices"
+    assert dice(result, EGG) > 0.93
+    assert set(range(3, 10)) <= set(filled(result)) <= set(range(2, 11))
+
+
+def test_the_volume_is_within_one_percent():
+    assert ml.segment(scan(EGG), SEED).mask.values.sum() == pytest.approx(EGG.sum(), rel=0.01)
+
+
+@pytest.mark.parametrize("extent", [(4, 7), (7, 4), (6, 6)])
+def test_an_extent_is_inclusive(extent):
+    assert filled(ml.segment(scan(EGG), SEED, extent=extent)) == list(range(min(extent), max(extent) + 1))
+
+
+@pytest.mark.parametrize(
+    ("extent", "cause"),
+    [((0, 13), "two of z 0 to 12"), (4, "two of"), ((1.5, 8), "two of"), ((7, 9), "a seed")],
+)
+def test_a_bad_extent_is_named(extent, cause):
+    with pytest.raises(ml.InputError, match=cause):
+        ml.segment(scan(EGG), SEED, extent=extent)
+
+
+def test_a_shifted_slice_is_followed():
+    truth = EGG.copy()
+    truth[8] = np.roll(truth[8], (9, -10), axis=(0, 1))
+    found = ml.segment(scan(truth), SEED).mask.values
+    assert min(dice(found[z], truth[z]) for z in (8, 9)) > 0.95
+
+
+@pytest.mark.parametrize("method", ["avm", "avm-paper"])
+@pytest.mark.parametrize("noise", [0, 1])
+def test_one_bad_slice_is_bridged(method, noise):
+    image = scan(EGG)
+    image[4] = noise * np.random.default_rng(1).random((80, 80))
+    result = ml.segment(image, SEED, method)
+    assert result.planes.set_index("z").status[4] == "interpolated"
+    assert min(dice(result.mask.values[z], EGG[z]) for z in (3, 4)) > 0.9
+
+
+def test_a_correction_in_another_slice_holds():
+    before, after = (ml.segment(scan(EGG), SEED, include=marks).mask.values for marks in ([], [(8, 40, 68)]))
+    assert after[8, 40, 68] and not before[8, 40, 68]
+    np.testing.assert_array_equal(after[:8], before[:8])
+
+
+def test_named_objects_share_one_label_image():
+    both = np.concatenate([EGG, EGG[:, ::-1]], axis=2)
+    result = ml.segment(scan(both), {"a": SEED, "b": ml.Point((5, 40, 120))})
+    assert dice(result.labels.values[..., :80] == 1, EGG) > 0.98
+    assert dice(result.labels.values[..., 80:] == 2, EGG[:, ::-1]) > 0.98
+
+
+def test_threads_change_nothing(monkeypatch):
+    heart = ml.phantoms.heart_mr_stack()
+    several = ml.segment(heart.image, heart.seed)
+    monkeypatch.setattr(threads, "MOST_THREADS", 1)
+    np.testing.assert_array_equal(ml.segment(heart.image, heart.seed).mask, several.mask)
+
+
+def test_an_interrupt_keeps_the_slices_that_are_done(monkeypatch):
+    calls, carry = iter(range(99)), propagate.carry
+
+    def interrupted(*arguments, **options):
+        if next(calls) == 2:
+            raise KeyboardInterrupt
+        return carry(*arguments, **options)
+
+    monkeypatch.setattr(threads, "MOST_THREADS", 1)
+    monkeypatch.setattr(propagate, "carry", interrupted)
+    with pytest.warns(UserWarning, match="interrupted"):
+        result = ml.segment(scan(EGG), SEED)
+    assert (result.status, filled(result)) == ("interrupted", [6, 7, 8])
+
+
+@pytest.mark.parametrize("shown", [True, False])
+def test_long_work_shows_its_progress(monkeypatch, capsys, shown):
+    monkeypatch.setattr("morphlab.sequences.progress.PATIENCE", 0)
+    ml.segment(scan(EGG), SEED, progress=shown)
+    assert ("Segmenting" in capsys.readouterr().err) == shown
+
+
+def test_a_beating_heart_returns_to_its_start():
+    heart = ml.phantoms.beating_heart()
+    values = heart.image.values
+    cycle = ml.as_image(np.concatenate([values, values[:1]]), ("t", "y", "x"), 1.4)
+    found = ml.segment(cycle, ml.Disc((0, *heart.center[1:]), heart.radius)).mask.values
+    assert dice(found[-1], found[0]) > 0.98
+    assert min(map(dice, found, heart.truth.values)) > 0.9
+
+
+def test_a_beating_stack_gives_its_ejection_fraction():
+    heart = ml.phantoms.beating_heart_stack()
+    used = np.flatnonzero(heart.truth.any(("t", "y", "x")))
+    result = ml.segment(heart.image, heart.seed, extent=(used[0], used[-1]))
+    found, true = (
+        ml.cardiac_function(one).iloc[0].filter(like="ejection").item() for one in (result, heart.truth)
+    )
+    assert found == pytest.approx(true, abs=5)
+    assert dice(result, heart.truth) > 0.93
+
+
+def test_an_object_that_vanishes_is_lost_and_found_again():
+    truth = np.repeat(EGG[6:7], 9, axis=0)
+    truth[4:7] = False
+    result = ml.segment(scan(truth, ("t", "y", "x")), ml.Disc((0, 42, 38), 7))
+    assert result.status == "lost"
+    assert result.planes.query("status == 'lost'").t.tolist() == [4, 5, 6]
+    assert dice(result, truth) > 0.98
