@@ -1,4 +1,5 @@
 import tracemalloc
+from itertools import product
 
 import numpy as np
 import pytest
@@ -85,6 +86,15 @@ def test_bodies_part_at_a_neck_but_not_along_a_tube():
     faces, gains = contacts(labels), np.array([0, np.inf, -5000])
     assert chosen(faces, gains, 4000 / len(faces)).tolist() == [False, True, False]
     assert chosen(faces, gains, 7000 / len(faces)).tolist() == [False, True, True]
+
+
+def test_the_cut_is_the_best_of_all():
+    rng = np.random.default_rng(0)
+    choices = np.array([(False, *kept) for kept in product((False, True), repeat=7)])
+    for count in range(40):
+        faces, gains = rng.integers(1, 8, (count, 2)), rng.normal(0, 5, 8)
+        worths = choices @ gains - 1.5 * (choices[:, faces[:, 0]] != choices[:, faces[:, 1]]).sum(axis=1)
+        assert np.array_equal(chosen(faces, gains, 1.5), choices[worths.argmax()])
 
 
 def test_a_ray_surface_bridges_a_gap():

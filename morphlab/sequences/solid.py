@@ -1,6 +1,6 @@
 """True 3D: grow objects from their outlines in the seeded slices into solids."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -74,8 +74,9 @@ def grow(
     scene = Scene(volume.values[first : last + 1], volume.spacing)
     for name, solid in converge(scene, starts, method, history=history).items():
         kept = seeded[name] if starts[name][0].found or not solid.region.size else {}
-        if kept:
-            solid = _judged(solid, outlines[name], list(kept.values()))
+        if kept and _spills(solid.region, outlines[name], kept.values()):
+            solid = replace(solid, status=worst([solid.status, Status.LEAKED]))
+        solid = _doubted(solid, seeded[name].values())
         region, steps = solid.region, solid.history
         for z, mask in enumerate(region.mask, region.corner[0] + first):
             if (*index[:-1], z) not in kept and mask.any():
@@ -116,18 +117,19 @@ def _columns(outlines: Region) -> list[Region]:
     return [Region.of(outlines.mask & (labels == label), outlines.corner) for label in large]
 
 
-def _judged(solid: Outcome, outlines: Region, seeds: list[Outcome]) -> Outcome:
-    """A solid is no better than its seeds, and has leaked if it spills far over them."""
-    status = worst([solid.status, *(seed.status for seed in seeds if seed.status is Status.LEAKED)])
-    slices = np.flatnonzero(outlines.mask.any(axis=(1, 2))) + outlines.corner[0] - solid.region.corner[0]
-    held = sum(np.count_nonzero(solid.region.mask[z]) for z in slices if 0 <= z < len(solid.region.mask))
-    if held > SPILL * outlines.size:
-        status = worst([status, Status.LEAKED])
-    confidence = solid.confidence
-    if confidence is not None:
-        sure = min((seed.confidence for seed in seeds if seed.confidence is not None), default=1.0)
-        confidence = 0.0 if status in (Status.LEAKED, Status.COLLAPSED) else confidence * sure
-    return replace(solid, status=status, confidence=confidence)
+def _spills(solid: Region, outlines: Region, seeds: Iterable[Outcome]) -> bool:
+    """Whether a solid grew from a leak, or reaches far past the outlines in their own slices."""
+    slices = np.flatnonzero(outlines.mask.any(axis=(1, 2))) + outlines.corner[0] - solid.corner[0]
+    held = sum(np.count_nonzero(solid.mask[z]) for z in slices if 0 <= z < len(solid.mask))
+    return bool(held > SPILL * outlines.size) or any(seed.status is Status.LEAKED for seed in seeds)
+
+
+def _doubted(solid: Outcome, seeds: Iterable[Outcome]) -> Outcome:
+    """A solid is no surer than its seeded outlines."""
+    if solid.confidence is None:
+        return solid
+    sure = min((seed.confidence for seed in seeds if seed.confidence is not None), default=1.0)
+    return replace(solid, confidence=solid.confidence * sure * (solid.status is not Status.LEAKED))
 
 
 def _completed(seed: Outcome, solid: Outcome, z: int) -> Outcome:

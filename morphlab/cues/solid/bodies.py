@@ -20,22 +20,51 @@ def bodies(core: np.ndarray, neck: float) -> np.ndarray:
 
 def chosen(faces: np.ndarray, gains: np.ndarray, price: float) -> np.ndarray:
     """Which labels to keep for the most of their `gains`, less `price` for each of `faces` that is cut."""
-    if not len(faces):
-        return (gains > 0) & (np.arange(len(gains)) > 0)
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import breadth_first_order, maximum_flow
-
-    a, b = faces.T
-    source, sink, nodes = 0, len(gains), np.arange(1, len(gains))
-    wanted, gains = gains[1:] > 0, np.minimum(np.abs(gains[1:]), 2**24)
-    rows = np.concatenate([a, b, np.where(wanted, source, nodes)]).astype(np.int32)
-    columns = np.concatenate([b, a, np.where(wanted, nodes, sink)]).astype(np.int32)
-    room = np.concatenate([np.full(2 * len(a), price), gains]).round().astype(np.int32)
-    graph = csr_array((room, (rows, columns)), shape=(sink + 1, sink + 1))
-    left = graph - maximum_flow(graph, source, sink).flow
-    keep = np.zeros(sink, bool)
-    keep[breadth_first_order(left > 0, source, return_predecessors=False)[1:]] = True
+    count = len(gains)
+    both_ways = np.concatenate([faces, faces[:, ::-1]]).astype(np.int64)
+    arcs, areas = np.unique(both_ways @ (count, 1), return_counts=True)
+    tails, heads = np.divmod(arcs, count)
+    starts, reverse = (
+        np.searchsorted(tails, np.arange(count + 1)),
+        np.searchsorted(arcs, heads * count + tails),
+    )
+    keep = _cut(starts, heads, reverse, areas * float(price), gains.astype(float))
+    keep[0] = False
     return keep
+
+
+@kernel
+def _cut(
+    starts: np.ndarray, heads: np.ndarray, reverse: np.ndarray, room: np.ndarray, gains: np.ndarray
+) -> np.ndarray:
+    """Edmonds and Karp's minimum cut: gains flow to losses, and the nodes that they can still reach are kept.
+
+    SciPy's holds the GIL, and takes longer to set up than these small graphs take to solve.
+    """
+    queue, came = np.empty(len(gains), np.int64), np.empty(len(gains), np.int64)
+    while True:
+        reached = gains > 0
+        sources = np.flatnonzero(reached)
+        first, last = 0, len(sources)
+        queue[:last] = sources
+        while first < last and gains[queue[first]] >= 0:
+            for arc in range(starts[queue[first]], starts[queue[first] + 1]):
+                if room[arc] > 0 and not reached[heads[arc]]:
+                    reached[heads[arc]], came[heads[arc]], queue[last] = True, arc, heads[arc]
+                    last += 1
+            first += 1
+        if first == last:
+            return reached
+        node, flow, path = queue[first], -gains[queue[first]], []
+        while gains[node] <= 0:
+            path.append(came[node])
+            node, flow = heads[reverse[came[node]]], min(flow, room[came[node]])
+        flow = min(flow, gains[node])
+        gains[node] -= flow
+        gains[queue[first]] += flow
+        for arc in path:
+            room[arc] -= flow
+            room[reverse[arc]] += flow
 
 
 @kernel

@@ -98,7 +98,7 @@ def _surface(grey: Grey, solid: Estimate) -> tuple[float, float]:
     frame = grey.frame(solid.heart, solid.cell(grey), solid.box(4))
     depth = solid.on(frame, solid.distance)
     inside, rim = depth > 0, np.abs(depth) < 0.5
-    sphere = 4 * np.pi * (max(np.count_nonzero(inside), 1) / BALL) ** (2 / 3)
+    sphere = 4 * np.pi * (max(int(inside.sum()), 1) / BALL) ** (2 / 3)
     border = np.sqrt((side_areas(inside) * ~grey.inner_sides(frame)).sum() / sphere)
     if not rim.any():
         return 0.0, border
@@ -119,7 +119,7 @@ def _support(grey: Grey, solids: Sequence[Estimate], outlines: Sequence[Outline]
 
 def _pooled(grey: Grey, solids: Sequence[Estimate], shares: np.ndarray) -> Estimate:
     """The cells that most of the votes are for."""
-    best, ballots = solids[shares.argmax()], list(zip(solids, shares.tolist(), strict=True))
+    best, ballots = solids[int(shares.argmax())], list(zip(solids, shares.tolist(), strict=True))
     voters = [(frame, cells, part * share) for solid, share in ballots for frame, cells, part in solid.voters]
     box = _round(solid.box(4) for solid, share in ballots if share > 0.2)  # one of four has a quarter
     frame = grey.frame(best.heart, max(best.cell(grey), grey.size(box) / (2 * SIDE)), box)
