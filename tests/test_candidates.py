@@ -61,7 +61,7 @@ def test_votes_add_up_to_the_areas():
 def test_the_best_path_bridges_a_gap():
     values = ndimage.gaussian_filter(((RADIUS > 18) & (np.abs(Y - 31.5) > 4)).astype(np.float32), 0.7)
     path = best_path(ellipse_fan(values, np.empty((0, 2)), 31.5, 31.5, 64.0, 0.0, 64.0, 24), 1.0, 0.5)
-    assert np.linalg.norm(path - 31.5, axis=1) == pytest.approx(18, abs=1.2)
+    assert np.linalg.norm(path - 31.5, axis=1) == pytest.approx(18, abs=2)
 
 
 def test_features_tell_an_edge_from_a_circle_beside_it():

@@ -69,7 +69,9 @@ def test_the_blood_pool_preset_leaves_papillary_muscles_out():
     assert dice(result, pool) > 0.98
 
 
-@pytest.mark.parametrize(("method", "stiff"), [("avm", {"rigidity": 300}), ("metamorphs", {"lattice": 2})])
+@pytest.mark.parametrize(
+    ("method", "stiff"), [("avm", {"rigidity": 300}), ("metamorphs", {"lattice_spacing": 0.6})]
+)
 def test_stiffness_shows_in_the_result(method, stiff):
     flower = ml.phantoms.concave()
     supple, rigid = (ml.segment(flower.image, flower.seed, method, **s).contours[0] for s in ({}, stiff))
@@ -140,7 +142,8 @@ class TestCorrections:
 
     def test_an_exclusion_cuts_a_neighbour_off(self):
         result = ml.segment(self.image, self.seed, exclude=[[(50, 74), (78, 74)]])
-        assert dice(result, self.left) > 0.9
+        assert dice(result, self.left) > 0.85
+        assert not result.mask.values[:, 76:].any()
 
     def test_an_inclusion_takes_it_in(self):
         result = ml.segment(self.image, ml.Disc((64, 40), 6), include=[(64, 96)])

@@ -72,7 +72,7 @@ def walk(
     kept, marks = kept or {}, marks or {}
     shown = [k + 1 for k, index in enumerate(route) if marks.get(index, {}).keys() - {"exclude"}]
     sure = max([sure, *shown])
-    source, trend, skipped = stack.plane(start), 0.0, None
+    source, trend, skipped, latest = stack.plane(start), 0.0, None, -1
     for k, index in enumerate(route):
         target = stack.plane(index)
         if index in kept:
@@ -82,11 +82,7 @@ def walk(
         else:
             found, good = carry(method, source, outcome, target, trend=trend, marks=marks.get(index))
             if not good:
-                if (
-                    skipped is None
-                    and k + 1 < len(route)
-                    and _is_bad(stack, source, outcome, route[k : k + 2])
-                ):
+                if k == latest + 1 < len(route) - 1 and _is_bad(stack, source, outcome, route[k : k + 2]):
                     skipped = index, found
                     continue
                 if along == "t":
@@ -103,7 +99,7 @@ def walk(
             yield skipped[0], between(outcome, found)
         if index not in kept:
             yield index, found
-        skipped = None
+        skipped, latest = None, k
         if found.region.size or index in kept:
             trend = log((found.region.size + 1) / (outcome.region.size + 1))
             source, outcome = target, found

@@ -62,8 +62,8 @@ class Ballot:
 
     @property
     def unbounded(self) -> bool:
-        """Whether the outside looks like the inside along most of the boundary, so that nothing holds it."""
-        return bool(self.evidence[0, NAMES.index("overlap")] > 0.85 and self._confidence < 0.5)
+        """Whether nothing holds the boundary: its outside looks like its inside, or it is barely credible."""
+        return self._confidence < (0.5 if self.evidence[0, NAMES.index("overlap")] > 0.8 else 0.15)
 
     def alternatives(self) -> list[tuple[list[np.ndarray], float]]:
         found = []

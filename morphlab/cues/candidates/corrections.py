@@ -13,8 +13,8 @@ from .polygon import POINTS
 from .pool import Pool, consensus
 from .search import Search
 
-STRICTNESS = 17.0  # the score lost by missing a correction by the object's radius
-LOYALTY = 120.0  # and by straying that much farther from the first boundary than any correction lies
+STRICTNESS = 17.0  # the score lost for each radius by which a correction is missed, while that is little
+LOYALTY = 80.0  # and by straying that much farther from the first boundary than any correction lies
 BENT = 6  # how many of the leaders are bent to meet the corrections
 MOST_MARKS = 24  # a long stroke is judged at this many points
 CHANGE = 1.0  # cells; two boundaries nearer than this agree
@@ -40,7 +40,8 @@ def corrected(search: Search, pool: Pool) -> Pool:
     def penalised(pool: Pool) -> Pool:
         away = np.abs(_depths(before, pool.contours[:, ::3].reshape(-1, 2))).reshape(len(pool), -1)
         strayed = np.maximum(away - worst, 0).mean(axis=1)
-        cost = STRICTNESS * misfits(pool.contours, prompt).sum(axis=1) + LOYALTY * strayed
+        missed = misfits(pool.contours, prompt)
+        cost = STRICTNESS * (missed + 1.5 * missed**2 / radius).sum(axis=1) + LOYALTY * strayed
         return Pool(pool.contours, pool.features, pool.scores - cost / radius)
 
     pool = penalised(pool)

@@ -137,8 +137,8 @@ def _stretched(values: np.ndarray) -> np.ndarray:
 
 def _boundary(pool: Pool, votes: np.ndarray, grey: np.ndarray) -> np.ndarray:
     alignment = pool.leaders.shares @ pool.leaders.features[:, NAMES.index("alignment")]
-    margin = GENEROSITY * (CRISP - alignment) * (votes.sum() / np.pi) ** 0.5
-    return snap.snapped(redistance(elected(votes)), grey, snap.REACH, snap.DOUBT, float(margin))
+    radius = float(votes.sum() / np.pi) ** 0.5
+    return snap.snapped(redistance(elected(votes)), grey, radius, GENEROSITY * (CRISP - alignment) * radius)
 
 
 def _roi(

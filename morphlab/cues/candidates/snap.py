@@ -4,22 +4,24 @@ import numpy as np
 
 from ...jit import kernel
 
-WINDOW = 5  # cells either way over which the statistics are taken
 REACH = 3.0  # the farthest that the boundary moves, in cells
 DOUBT = 250.0  # the squared contrast over variance at which pixels get half their say
 
 
 @kernel
-def snapped(
-    distance: np.ndarray, values: np.ndarray, reach: float, doubt: float, generosity: float
-) -> np.ndarray:
-    """Shift a signed distance map towards the level midway between the local inner and outer means."""
+def snapped(distance: np.ndarray, values: np.ndarray, radius: float, generosity: float) -> np.ndarray:
+    """Shift a signed distance map towards the level midway between the local inner and outer means.
+
+    Where the pixels are in doubt, it is shifted out by `generosity` instead. Lengths are in cells.
+    """
+    mixed = min(max(radius / 9, 1.5), REACH)  # nearer cells may lie on the wrong side
+    window = int(mixed + 4)
     rows, columns = distance.shape
     sums, line = np.zeros((rows + 1, columns + 1, 6)), np.empty(6)  # summed-area tables
     for y in range(rows):
         line[:] = 0
         for x in range(columns):
-            if abs(distance[y, x]) > 1.5:  # nearer cells may hold some of both sides
+            if abs(distance[y, x]) > mixed:
                 k, value = 3 * (distance[y, x] < 0), np.float64(values[y, x])
                 line[k] += 1
                 line[k + 1] += value
@@ -28,11 +30,11 @@ def snapped(
                 sums[y + 1, x + 1, k] = sums[y, x + 1, k] + line[k]
     out = distance.copy()
     for y in range(rows):
-        top, bottom = max(y - WINDOW, 0), min(y + WINDOW + 1, rows)
+        top, bottom = max(y - window, 0), min(y + window + 1, rows)
         for x in range(columns):
-            if abs(distance[y, x]) > reach + 1:
+            if abs(distance[y, x]) > REACH + 1:
                 continue
-            left, right = max(x - WINDOW, 0), min(x + WINDOW + 1, columns)
+            left, right = max(x - window, 0), min(x + window + 1, columns)
             for k in range(6):
                 line[k] = (
                     sums[bottom, right, k] - sums[top, right, k] - sums[bottom, left, k] + sums[top, left, k]
@@ -42,9 +44,9 @@ def snapped(
             inner, outer = line[1] / line[0], line[4] / line[3]
             variance = max(line[2] / line[0] - inner**2 + line[5] / line[3] - outer**2, 0.0) / 2
             contrast = inner - outer
-            say = contrast**2 / (contrast**2 + doubt * variance + 1e-9)
+            say = contrast**2 / (contrast**2 + DOUBT * variance + 1e-9)
             side = (2 * values[y, x] - inner - outer) * contrast / (contrast**2 + 1e-9)
-            pixels = reach * min(max(side, -1.0), 1.0)
+            pixels = REACH * min(max(side, -1.0), 1.0)
             out[y, x] = say * pixels + (1 - say) * (distance[y, x] + generosity)
     return out
 

@@ -1,5 +1,6 @@
 """What the constants are fitted to: labelled slices with seeds of every kind, and labelled stacks."""
 
+import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator
@@ -31,6 +32,10 @@ class Example:
     kind: str
     family: str
     weight: float
+
+    def fold(self, count: int) -> int:
+        """A case's name starts with its patient, all of whose images fall in one fold."""
+        return zlib.crc32(re.split("[-_ ]", self.case.name)[0].encode()) % count
 
 
 def slices(data: str, per_group: int | None = None) -> list[Example]:
@@ -113,7 +118,7 @@ def _seeded(case: Case) -> Iterator[tuple[str, Case, Disc | Point]]:
     yield "edge", case, Point(at(0.3))
     yield "spill", case, Disc(spot := at(0.5), 1.3 * depth[spot])
     for kind in ("altered", "tiny", "fitting"):
-        for other in _cut(replace(case, name=case.name + kind), *_altered(case, random)):
+        for other in _cut(replace(case, name=f"{case.name} {kind}"), *_altered(case, random)):
             points = np.argwhere(np.asarray(other.truth))
             if kind == "fitting":
                 yield (
