@@ -14,7 +14,8 @@ MOST_THREADS = 4  # more would only wait for the GIL
 
 def _threads(tasks: int) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, tasks, MOST_THREADS)
+    # Two cores finish three tasks sooner by sharing all three than by leaving one to the last.
+    return min(tasks, MOST_THREADS, 2 * cores - 1)
 
 
 def mapped(function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:

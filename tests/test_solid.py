@@ -7,6 +7,7 @@ import trimesh
 from scipy import ndimage, sparse
 
 import morphlab as ml
+from morphlab import threads
 from morphlab.cues.solid.bodies import bodies, chosen, contacts
 from morphlab.cues.solid.rays import RADII, Rays
 from morphlab.evolution import Outcome, Status
@@ -226,6 +227,15 @@ def test_memory_follows_the_object():
 def test_which_stacks_suit_a_solid(slices, spacing, method, expected):
     image = ml.as_image(np.zeros((slices, 8, 8)), dims=("z", "y", "x"), spacing=spacing)
     assert suits(Stack(image), method) == expected
+
+
+def test_the_answer_is_the_same_on_any_number_of_threads(monkeypatch):
+    atrium = ml.phantoms.left_atrium_mr()
+    several = ml.segment(atrium.image, atrium.seed)
+    monkeypatch.setattr(threads, "MOST_THREADS", 1)
+    one = ml.segment(atrium.image, atrium.seed)
+    assert one.mask.equals(several.mask)
+    assert one.confidence == several.confidence
 
 
 def test_a_method_without_a_solid_model_is_refused():

@@ -17,7 +17,7 @@ from .stack import Stack
 
 MANY_SLICES = 24  # more than a cardiac stack has, whose slices shift between breath-holds
 FEW_SLICES = 12
-THIN, THICK = 2.0, 16.0  # the step between slices, over a pixel's side
+THIN, THICK = 2.0, 32.0  # the step between slices, over a pixel's side
 SPILL = 4.0  # a solid has leaked if, in the seed's slice, it is this many times the outline's area
 
 

@@ -1,4 +1,4 @@
-"""The default ROI prediction in a volume: from an object's outline in one slice to the whole solid."""
+"""The default ROI prediction in a volume: from a seed or an outline in one slice to the whole solid."""
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from .survey import Estimate, survey, widest
 
 
 def guide(scene: Scene, prompt: Prompt) -> Guide:
-    """`prompt.seed` is the object in one slice or more. `prompt.exclude` holds other objects' voxels."""
+    """A `found` seed is the object in one slice or more. `prompt.exclude` holds other objects' voxels."""
     return SolidGuide(scene, prompt)
 
 
@@ -47,14 +47,14 @@ class SolidGuide:
 
     def __init__(self, scene: Scene, prompt: Prompt) -> None:
         z, section = widest(prompt.seed)
-        grey, anchor = Grey(scene, z, section), np.rint([z, *section.centre])
         if prompt.found:
-            estimate = survey(scene, prompt)
+            grey = Grey(scene, z, section)
+            estimate = survey(grey, prompt)
         else:
             from ..candidates import Candidates
 
             grey, estimate = contest(scene, prompt, Candidates())
-        frame = fine_frame(grey, estimate, anchor)
+        frame = fine_frame(grey, estimate, np.rint([z, *section.centre]))
         values = blur(grey.read(frame), 0.3)
         probability, level = refine(grey, estimate, frame, values)
         low, high = (typical(values.ravel(), share) for share in (0.002, 0.998))

@@ -1,13 +1,12 @@
-"""From a bare seed: grow a solid from each of several outlines, and let the volume judge between them."""
+"""From a bare seed: grow a solid from each of three planes through it, and let the volume judge."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from ...shapes.distance import redistance
 from ...shapes.prompt import Prompt
-from ...shapes.raster import fill
 from ...shapes.region import Region
 from ...threads import mapped
 from ..edges import blur, gradient
@@ -18,24 +17,14 @@ from .look import ORIGIN, side_areas
 from .survey import BALL, OUTWARD, SIDE, Estimate, softmax, survey, widest
 
 WEIGHTS = {
-    "share": 0.5,  # the logarithm of the outline's share of the votes in its plane
-    "alignment": 28.0,  # of the image's gradient with the surface's normal
-    "border": -13.0,  # how much of the surface is the volume's side, as that of a leak often is
-    "cramped": -8.0,  # how far the solid's half-width falls short of `ROOM`
-    "vast": -6.0,  # and how far it exceeds it
-    "size": 2.0,  # the logarithm of that half-width, for a click, which any speck would hold
-    "support": 2.5,  # the mean Dice with the solids from other planes
+    "alignment": 35.0,  # of the image's gradient with the surface's normal
+    "border": -15.0,  # how much of the surface is the volume's side, as that of a leak often is
+    "cramped": -5.0,  # how far the solid's half-width falls short of `ROOM`
+    "vast": -5.0,  # and how far it exceeds it
+    "size": 1.5,  # the logarithm of that half-width, for a click, which any speck would hold
+    "support": 5.0,  # the mean Dice with the other two solids
 }
 ROOM = (0.5, 1.4)  # the usual logarithm of an object's half-width over its seed's radius
-
-
-@dataclass(frozen=True)
-class Outline:
-    """The object in a plane across `axis`. `region` has that axis first."""
-
-    axis: int
-    region: Region
-    share: float
 
 
 def contest(scene: Scene, prompt: Prompt, planar: Prediction) -> tuple[Grey, Estimate]:
@@ -43,54 +32,42 @@ def contest(scene: Scene, prompt: Prompt, planar: Prediction) -> tuple[Grey, Est
     points = prompt.seed.points()
     centre = points[np.linalg.norm(points - prompt.seed.centre, axis=1).argmin()]
     radius = float(np.sqrt(len(points) * scene.spacing[1:].prod() / np.pi))
-    planes = mapped(lambda axis: _outlines(scene, prompt, planar, centre, radius, axis), range(3))
-    outlines = [outline for plane in planes for outline in plane]
-    grey = Grey(scene, *widest(outlines[0].region))
 
-    def judged(outline: Outline) -> tuple[Estimate, list[float]]:
-        solid = _grown(scene, outline)
+    def rival(axis: int) -> tuple[Grey, Estimate, list[float]]:
+        """Grow a solid in the volume turned so that its slices lie across `axis`."""
+        order = [axis, *np.delete(range(3), axis)]
+        turned = Scene(scene.values.transpose(*order, 3), scene.spacing[order].tolist())
+        z, y, x = centre[order].tolist()
+        plane = Scene(turned.values[z], turned.spacing[1:].tolist())
+        seed = _disc(turned, y, x, 0.85 * radius) if axis else widest(prompt.seed)[1]
+        guide = planar.guide(plane, Prompt(seed, sized=prompt.sized))
+        found = guide.view.frame.region_to_image(guide.start, plane.shape)
+        outline = found if found.size else seed
+        lifted = Region(outline.mask[None], (z, *outline.corner))
+        grey = Grey(turned, z, outline)
+        solid = survey(grey, Prompt(lifted, exclude=np.empty((0, 3)), found=True))
         room = np.log(max(solid.distance.max(), 0.5) * solid.cell(grey) / radius)
         # The first is capped, since a seed may well fill the object.
         fit = [np.clip(ROOM[0] - room, 0, 0.3), max(room - ROOM[1], 0), 0] if prompt.sized else [0, 0, room]
-        return solid, [np.log(outline.share), *_surface(grey, solid), *fit]
+        return grey, _transposed(solid, np.argsort(order)), [*_surface(grey, solid), *fit]
 
-    solids, rows = zip(*mapped(judged, outlines), strict=True)
-    scores = np.column_stack([rows, _support(grey, solids, outlines)]) @ list(WEIGHTS.values())
+    (grey, *_), solids, rows = zip(*mapped(rival, range(3)), strict=True)
+    scores = np.column_stack([rows, _support(grey, solids)]) @ list(WEIGHTS.values())
     return grey, _pooled(grey, solids, softmax(scores))
 
 
-def _outlines(
-    scene: Scene, prompt: Prompt, planar: Prediction, centre: np.ndarray, radius: float, axis: int
-) -> list[Outline]:
-    """The object in the plane through `centre` across `axis`, and in the seed's slice its runner-up too."""
-    (cy, cx), (dy, dx) = np.delete(centre, axis), np.delete(scene.spacing, axis)
-    plane, seed = Scene(np.moveaxis(scene.values, axis, 0)[centre[axis]], (dy, dx)), widest(prompt.seed)[1]
-    if axis:
-        y, x = np.ogrid[: plane.shape[0], : plane.shape[1]]
-        seed = Region.of(((y - cy) * dy) ** 2 + ((x - cx) * dx) ** 2 <= (0.85 * radius) ** 2)
-    guide = planar.guide(plane, Prompt(seed, sized=prompt.sized))
-    others = guide.ranking.alternatives() if guide.ranking else []
-    best = guide.view.frame.region_to_image(guide.start, plane.shape)
-    found = [(best if best.size else seed, 1 - sum(share for _, share in others))]
-    if others and not axis:
-        found.append((fill(others[0][0], plane.shape), others[0][1]))
-    return [
-        Outline(axis, Region(region.mask[None], (int(centre[axis]), *region.corner)), max(share, 0.003))
-        for region, share in found
-        if region.size
-    ]
+def _disc(scene: Scene, y: int, x: int, radius: float) -> Region:
+    rows, columns = np.ogrid[: scene.shape[1], : scene.shape[2]]
+    return Region.of(
+        ((rows - y) * scene.spacing[1]) ** 2 + ((columns - x) * scene.spacing[2]) ** 2 <= radius**2
+    )
 
 
-def _grown(scene: Scene, outline: Outline) -> Estimate:
-    """`survey`, with the volume turned so that the outline's plane is a slice."""
-    order = [outline.axis, *np.delete(range(3), outline.axis)]
-    back = np.argsort(order)
-    turned = Scene(scene.values.transpose(*order, 3), scene.spacing[order].tolist())
-    found = survey(turned, Prompt(outline.region, exclude=np.empty((0, 3)), found=True))
-    distance = np.ascontiguousarray(found.distance.transpose(back))
-    frame = Frame(found.frame.origin[back], found.frame.step[back], distance.shape)
-    voters = [(frame, solid.transpose(back), share) for _, solid, share in found.voters]
-    return Estimate(frame, distance, voters, found.open_sides[:, back])
+def _transposed(solid: Estimate, order: np.ndarray) -> Estimate:
+    distance = np.ascontiguousarray(solid.distance.transpose(order))
+    frame = Frame(solid.frame.origin[order], solid.frame.step[order], distance.shape)
+    voters = [(frame, cells.transpose(order), share) for _, cells, share in solid.voters]
+    return Estimate(frame, distance, voters, solid.open_sides[:, order])
 
 
 def _surface(grey: Grey, solid: Estimate) -> tuple[float, float]:
@@ -109,19 +86,18 @@ def _surface(grey: Grey, solid: Estimate) -> tuple[float, float]:
     return (across / (size + 0.3 * size.mean() + 1e-6)).mean(), border
 
 
-def _support(grey: Grey, solids: Sequence[Estimate], outlines: Sequence[Outline]) -> np.ndarray:
+def _support(grey: Grey, solids: Sequence[Estimate]) -> np.ndarray:
     box = _round(solid.box(1) for solid in solids)
     frame = grey.frame(solids[0].heart, grey.size(box) / 40, box)
     cells = [Region(solid.depth(frame) > 0, ORIGIN) for solid in solids]
-    weights = [[(a.axis != b.axis) * b.share**0.5 for b in outlines] for a in outlines]
-    return np.average([[a.dice(b) for b in cells] for a in cells], axis=1, weights=weights)
+    return np.array([np.mean([a.dice(b) for b in cells if b is not a]) for a in cells])
 
 
 def _pooled(grey: Grey, solids: Sequence[Estimate], shares: np.ndarray) -> Estimate:
     """The cells that most of the votes are for."""
     best, ballots = solids[int(shares.argmax())], list(zip(solids, shares.tolist(), strict=True))
     voters = [(frame, cells, part * share) for solid, share in ballots for frame, cells, part in solid.voters]
-    box = _round(solid.box(4) for solid, share in ballots if share > 0.2)  # one of four has a quarter
+    box = _round(solid.box(4) for solid, share in ballots if share > 0.2)
     frame = grey.frame(best.heart, max(best.cell(grey), grey.size(box) / (2 * SIDE)), box)
     level = np.sum(
         [share * solid.depth(frame).clip(-1, 1) for solid, share in ballots if share > 0.05], axis=0

@@ -10,7 +10,7 @@ from ...shapes.distance import redistance
 from ...shapes.prompt import Prompt
 from ...shapes.region import Region
 from ..edges import blur
-from ..view import Frame, Scene, resample
+from ..view import Frame, resample
 from .appearance import Grey
 from .look import Look, pieces_under
 
@@ -59,10 +59,10 @@ class Estimate:
         return self.frame.to_image(np.array(sides).T)
 
 
-def survey(scene: Scene, prompt: Prompt) -> Estimate:
+def survey(grey: Grey, prompt: Prompt) -> Estimate:
     """Look round the outlines, then again while the object runs out of view or is seen too coarsely."""
-    spacing, (z, section) = scene.spacing, widest(prompt.seed)
-    grey, centre = Grey(scene, z, section), np.array([z, *section.centre])
+    spacing, (z, section) = grey.scene.spacing, widest(prompt.seed)
+    centre = np.array([z, *section.centre])
     radius = max(float(np.sqrt(section.size * spacing[1:].prod() / np.pi)), 2 * spacing.min())
     box = np.array([(s.start, s.stop - 1) for s in prompt.seed.window]).T + OUTWARD * radius / spacing
     box = OUTWARD * np.maximum(OUTWARD * box, OUTWARD * centre + REACH * radius / spacing)
