@@ -1,4 +1,4 @@
-"""From a bare seed: grow a solid from each of three planes through it, and let the volume judge."""
+"""From a bare seed: grow a solid from each of several outlines, and let the volume judge."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -13,45 +13,51 @@ from ..edges import blur, gradient
 from ..roi import Prediction
 from ..view import Frame, Scene
 from .appearance import Grey, compressed
+from .enclosure import enclosure
 from .look import ORIGIN, side_areas
 from .survey import BALL, OUTWARD, SIDE, Estimate, softmax, survey, widest
 
 WEIGHTS = {
-    "alignment": 35.0,  # of the image's gradient with the surface's normal
-    "border": -15.0,  # how much of the surface is the volume's side, as that of a leak often is
-    "cramped": -5.0,  # how far the solid's half-width falls short of `ROOM`
-    "vast": -5.0,  # and how far it exceeds it
+    "alignment": 28.0,  # of the image's gradient with the surface's normal
+    "border": -16.0,  # how much of the surface is the volume's side, as that of a leak often is
+    "cramped": -8.0,  # how far the solid's half-width falls short of `ROOM`
+    "vast": -7.0,  # and how far it exceeds it
     "size": 1.5,  # the logarithm of that half-width, for a click, which any speck would hold
-    "support": 5.0,  # the mean Dice with the other two solids
+    "enclosure": -1.5,  # its outline came from `enclosure`, which knows nothing of what objects look like
+    "support": 5.0,  # the mean Dice with the other solids
 }
 ROOM = (0.5, 1.4)  # the usual logarithm of an object's half-width over its seed's radius
 
 
 def contest(scene: Scene, prompt: Prompt, planar: Prediction) -> tuple[Grey, Estimate]:
     """`prompt.seed` lies in one slice. `planar` predicts the object in a plane."""
-    points = prompt.seed.points()
+    points, seed = prompt.seed.points(), widest(prompt.seed)[1]
     centre = points[np.linalg.norm(points - prompt.seed.centre, axis=1).argmin()]
     radius = float(np.sqrt(len(points) * scene.spacing[1:].prod() / np.pi))
 
-    def rival(axis: int) -> tuple[Grey, Estimate, list[float]]:
-        """Grow a solid in the volume turned so that its slices lie across `axis`."""
-        order = [axis, *np.delete(range(3), axis)]
+    def rival(axis: int | None) -> tuple[Grey, Estimate, list[float]]:
+        """Grow a solid from the outline across `axis`, or from a slice of the `enclosure`."""
+        order = [axis or 0, *np.delete(range(3), axis or 0)]
         turned = Scene(scene.values.transpose(*order, 3), scene.spacing[order].tolist())
         z, y, x = centre[order].tolist()
-        plane = Scene(turned.values[z], turned.spacing[1:].tolist())
-        seed = _disc(turned, y, x, 0.85 * radius) if axis else widest(prompt.seed)[1]
-        guide = planar.guide(plane, Prompt(seed, sized=prompt.sized))
-        found = guide.view.frame.region_to_image(guide.start, plane.shape)
-        outline = found if found.size else seed
-        lifted = Region(outline.mask[None], (z, *outline.corner))
-        grey = Grey(turned, z, outline)
+        start = _disc(turned, y, x, 0.85 * radius) if axis else seed
+        if axis is None:
+            closed = enclosure(Grey(scene, z, seed), centre, radius)
+            z, outline = widest(closed) if closed.size else (z, seed)
+        else:
+            plane = Scene(turned.values[z], turned.spacing[1:].tolist())
+            guide = planar.guide(plane, Prompt(start, sized=prompt.sized))
+            outline = guide.view.frame.region_to_image(guide.start, plane.shape)
+            outline = outline if outline.size else start
+        grey, lifted = Grey(turned, z, outline), Region(outline.mask[None], (z, *outline.corner))
         solid = survey(grey, Prompt(lifted, exclude=np.empty((0, 3)), found=True))
         room = np.log(max(solid.distance.max(), 0.5) * solid.cell(grey) / radius)
         # The first is capped, since a seed may well fill the object.
         fit = [np.clip(ROOM[0] - room, 0, 0.3), max(room - ROOM[1], 0), 0] if prompt.sized else [0, 0, room]
-        return grey, _transposed(solid, np.argsort(order)), [*_surface(grey, solid), *fit]
+        return grey, _transposed(solid, np.argsort(order)), [*_surface(grey, solid), *fit, axis is None]
 
-    (grey, *_), solids, rows = zip(*mapped(rival, range(3)), strict=True)
+    sources = (0, 1, 2, None) if prompt.sized else (0, 1, 2)  # a click gives an enclosure no scale
+    (grey, *_), solids, rows = zip(*mapped(rival, sources), strict=True)
     scores = np.column_stack([rows, _support(grey, solids)]) @ list(WEIGHTS.values())
     return grey, _pooled(grey, solids, softmax(scores))
 

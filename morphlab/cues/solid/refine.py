@@ -8,7 +8,7 @@ from .appearance import Grey, compressed, posterior, typical
 from .survey import Estimate
 
 SIDE = 64  # a box this many voxels across, or fewer, is seen voxel by voxel
-WORN = 0.2  # coarse cells that blurring and voting take off a solid
+WORN = 0.25  # coarse cells that blurring and voting take off a solid, where its contrast is poor
 NEARBY = 1.5  # sigma of the local means, in coarse cells
 
 
@@ -36,4 +36,4 @@ def refine(grey: Grey, coarse: Estimate, frame: Frame, values: np.ndarray) -> tu
     # Where the contrast is clear, the local rule decides alone: it has no bias to the narrower class.
     clear = gap * gap / (gap * gap + (10 * noise) ** 2)
     evidence = overall + (1 + clear) / 2 * (local - overall)
-    return (evidence + 1) / 2, blur(evidence + np.clip(prior + WORN, -4, 4) / 2, 0.5)
+    return (evidence + 1) / 2, blur(evidence + np.clip(prior + WORN * (1 - clear), -4, 4) / 2, 0.5)
