@@ -55,6 +55,7 @@ NAMES = (
     "border",  # the share of the contour on the image's border
     # The seed. Those that need its size are 0 for a click.
     "depth",  # of the seed's centre, in half-widths
+    "covered",  # the share of the seed that lies inside
     "seed ratio",  # log half-width over the seed's radius
     "under seed",  # the candidate is hardly larger than the seed
     "clearance",  # the contour keeps clear of the seed
@@ -107,7 +108,7 @@ def describe(
             + _ellipse(contour)
             + (np.log(min(radius * pixels, LARGE)),)
             + (4 / (radius * pixels + 1), np.log(radius), border)
-            + _seeding(contour, mask, half_width, y, x, seed_radius)
+            + _seeding(contour, mask, half_width, y, x, seed, seed_radius)
             + (1.0 * (kinds[c] == 1), 1.0 * revisit)
         )
         for k in range(len(NAMES)):
@@ -267,14 +268,25 @@ def _bends(outward: np.ndarray) -> tuple[float, float]:
 
 @kernel
 def _seeding(
-    contour: np.ndarray, mask: np.ndarray, half_width: float, y: float, x: float, radius: float
-) -> tuple[float, float, float, float]:
+    contour: np.ndarray,
+    mask: np.ndarray,
+    half_width: float,
+    y: float,
+    x: float,
+    seed: np.ndarray,
+    radius: float,
+) -> tuple[float, float, float, float, float]:
     _, dy, dx = nearest(contour, y, x)
-    row, column = int(np.floor(y + 0.5)), int(np.floor(x + 0.5))
-    held = 0 <= row < SIDE and 0 <= column < SIDE and bits.has(mask, row, column)
-    distance = np.hypot(dy, dx) * (1 if held else -1)
+    distance, covered = np.hypot(dy, dx) * (1 if _holds(mask, y, x) else -1), 0.0
+    for k in range(len(seed)):
+        covered += _holds(mask, seed[k, 0], seed[k, 1]) / len(seed)
     depth = min(max(distance / half_width, -1.0), 1.0)
     if not radius:
-        return depth, 0.0, 0.0, 0.0
+        return depth, covered, 0.0, 0.0, 0.0
     ratio, clearance = np.log(half_width / radius), np.log(max(distance, 0.05) / radius)
-    return depth, min(ratio, 2.5), max(0.5 - ratio, 0.0), min(max(clearance, -0.1), 0.25)
+    return depth, covered, min(ratio, 2.5), max(0.5 - ratio, 0.0), min(max(clearance, -0.1), 0.25)
+
+
+@kernel
+def _holds(mask: np.ndarray, y: float, x: float) -> bool:
+    return -0.5 < y < SIDE - 0.5 and -0.5 < x < SIDE - 0.5 and bits.has(mask, int(y + 0.5), int(x + 0.5))

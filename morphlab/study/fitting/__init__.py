@@ -17,7 +17,7 @@ __all__ = ["Example", "Trial", "carried", "fit", "fit_carried", "seeded", "slice
 
 GOOD = 0.7  # the Dice whose chance the confidence gives
 SIGNED = ("dark", "mean", "outside")
-TERMS = {"score": 54, "confidence": 5, "carried score": 14, "carried confidence": 7}
+TERMS = {"score": 56, "confidence": 5, "carried score": 14, "carried confidence": 7}
 
 
 def fit(trials: Sequence[Trial], constants: str | None = None) -> str:

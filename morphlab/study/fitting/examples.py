@@ -9,14 +9,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from ...data import Case, cases, phantoms, public
+from ...data import Case, cases, phantoms, public, straddling
 from ...data.builtin import from_phantom
 from ...data.phantoms.assorted import assorted
 from ...image import as_image, spacing_of
 from ...shapes.seeds import Disc, Point
 
 # How much each kind of seed counts. "altered" is a new disc in a resampled, regraded and noisier image.
-SEEDS = {"disc": 2.6, "altered": 1.0, "click": 0.6, "edge": 0.45, "spill": 0.6, "tiny": 0.25, "fitting": 0.2}
+SEEDS = {
+    "disc": 3.0,
+    "altered": 1.0,
+    "click": 0.6,
+    "edge": 0.45,
+    "spill": 0.5,
+    "astride": 0.25,
+    "tiny": 0.25,
+    "fitting": 0.15,
+}
 # The labelled groups count 1 unless named here. Further structures in their images count as FURTHER.
 GROUPS = {"lv-mr": 1.6, "assorted": 0.8}
 FURTHER = 0.25
@@ -79,6 +88,9 @@ def stacks(data: str, per_group: int | None = None) -> list[Example]:
 
 
 def _further(per_group: int | None) -> Iterator[tuple[Case, str]]:
+    yield from (
+        (replace(case, group="phantom"), "built-in") for case in cases("builtin", per_group=per_group)
+    )
     for family, group, label in (("lv-mr", "rv-mr", "1"), ("lv-echo", "atrium-echo", "3")):
         rows = [row | {"label": label, "pieces": ""} for row in public.rows() if row["group"] == family]
         for case in public.load(rows[::2][:per_group]):
@@ -117,6 +129,7 @@ def _seeded(case: Case) -> Iterator[tuple[str, Case, Disc | Point]]:
     yield "click", case, Point(case.center)
     yield "edge", case, Point(at(0.3))
     yield "spill", case, Disc(spot := at(0.5), 1.3 * depth[spot])
+    yield "astride", case, straddling(case, outside=random.uniform(0.15, 0.35)).seed
     for kind in ("altered", "tiny", "fitting"):
         for other in _cut(replace(case, name=f"{case.name} {kind}"), *_altered(case, random)):
             points = np.argwhere(np.asarray(other.truth))

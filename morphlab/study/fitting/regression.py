@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 RIDGE = 5e-4  # on weights scaled by their term's spread
-BATCH = 8  # terms that are added between refits; as many are taken out again at the end
+BATCH = 8  # terms that are added between refits
 DRAWS = 4  # pairs of entries of each contest, from which the curvature is estimated
 PLAINNESS = 1.5  # a product must gain this many times as much as a plain feature
 
@@ -30,7 +30,7 @@ class Contests:
         ridge = RIDGE * some.var(axis=0, dtype=float) + 1e-7
         appeal = np.where(terms[:, 1] == self.factors.shape[1] - 1, PLAINNESS, 1)
         chosen, weights, scores = np.empty(0, int), np.empty(0), np.zeros(len(self.worths), np.float32)
-        spare = min(BATCH, count // 2)
+        spare = count // 3  # terms that are tried, and taken out again
         while True:
             curvature = self._curvature(scores, terms) + np.diag(2 * ridge)
             if last := len(chosen) == count + spare:
