@@ -13,9 +13,9 @@ from .polygon import POINTS
 from .pool import Pool, consensus
 from .search import Search
 
-STRICTNESS = 17.0  # the score lost for each radius by which a correction is missed, while that is little
+STRICTNESS = 19.0  # the score lost for each radius by which a correction is missed, while that is little
 LOYALTY = 80.0  # and by straying that much farther from the first boundary than any correction lies
-BENT = 6  # how many of the leaders are bent to meet the corrections
+BENT = 10  # how many of the leaders are bent to meet the corrections
 MOST_MARKS = 24  # a long stroke is judged at this many points
 CHANGE = 1.0  # cells; two boundaries nearer than this agree
 

@@ -46,6 +46,7 @@ NAMES = (
     # The shape
     "bending",
     "corners",
+    "dents",
     "roughness",  # log perimeter, against a circle's
     "irregularity",  # 0 for an ellipse
     "elongation",
@@ -57,6 +58,7 @@ NAMES = (
     "depth",  # of the seed's centre, in half-widths
     "covered",  # the share of the seed that lies inside
     "seed ratio",  # log half-width over the seed's radius
+    "over seed",  # the candidate is many times the seed's size
     "under seed",  # the candidate is hardly larger than the seed
     "clearance",  # the contour keeps clear of the seed
     # Where the candidate came from
@@ -258,12 +260,13 @@ def _steps(table: np.ndarray, w: np.ndarray, seed_level: float) -> tuple[float, 
 
 
 @kernel
-def _bends(outward: np.ndarray) -> tuple[float, float]:
-    bending = corners = 0.0
+def _bends(outward: np.ndarray) -> tuple[float, float, float]:
+    bending = corners = dents = 0.0
     for i in range(POINTS):
         bending += 1 - outward[i, 0] * outward[i - 2, 0] - outward[i, 1] * outward[i - 2, 1]
         corners += (1 - outward[i, 0] * outward[i - 3, 0] - outward[i, 1] * outward[i - 3, 1]) ** 2
-    return np.log(bending / POINTS + 0.01), np.log(corners / POINTS + 0.005)
+        dents += max(outward[i, 0] * outward[i - 3, 1] - outward[i, 1] * outward[i - 3, 0], 0.0) ** 2
+    return np.log(bending / POINTS + 0.01), np.log(corners / POINTS + 0.005), np.log(dents / POINTS + 0.005)
 
 
 @kernel
@@ -275,16 +278,23 @@ def _seeding(
     x: float,
     seed: np.ndarray,
     radius: float,
-) -> tuple[float, float, float, float, float]:
+) -> tuple[float, ...]:
     _, dy, dx = nearest(contour, y, x)
     distance, covered = np.hypot(dy, dx) * (1 if _holds(mask, y, x) else -1), 0.0
     for k in range(len(seed)):
         covered += _holds(mask, seed[k, 0], seed[k, 1]) / len(seed)
     depth = min(max(distance / half_width, -1.0), 1.0)
     if not radius:
-        return depth, covered, 0.0, 0.0, 0.0
+        return depth, covered, 0.0, 0.0, 0.0, 0.0
     ratio, clearance = np.log(half_width / radius), np.log(max(distance, 0.05) / radius)
-    return depth, covered, min(ratio, 2.5), max(0.5 - ratio, 0.0), min(max(clearance, -0.1), 0.25)
+    return (
+        depth,
+        covered,
+        min(ratio, 2.5),
+        min(max(ratio - 1.6, 0.0), 1.2),
+        max(0.5 - ratio, 0.0),
+        min(max(clearance, -0.1), 0.25),
+    )
 
 
 @kernel

@@ -16,6 +16,7 @@ from .trials import Trial, carried, seeded
 __all__ = ["Example", "Trial", "carried", "fit", "fit_carried", "seeded", "slices", "stacks"]
 
 GOOD = 0.7  # the Dice whose chance the confidence gives
+HEDGE = 0.7  # on new images a fitted score is too sure of itself, and a flatter vote does better
 SIGNED = ("dark", "mean", "outside")
 TERMS = {"score": 56, "confidence": 5, "carried score": 14, "carried confidence": 7}
 
@@ -23,7 +24,8 @@ TERMS = {"score": 56, "confidence": 5, "carried score": 14, "carried confidence"
 def fit(trials: Sequence[Trial], constants: str | None = None) -> str:
     """`constants`, with the terms and weights of the score and the confidence found anew from `seeded` trials."""
     score = _ranking([*trials, *map(_first_round, trials)], NAMES, _products(NAMES), TERMS["score"])
-    found = formulas(constants) | {"score": score}
+    hedged = {term: round(HEDGE * weight, 2) for term, weight in score.weights.items()}
+    found = formulas(constants) | {"score": Formula(hedged, score.typical)}
     again = seeded([t.example for t in trials if t.example.kind in ("disc", "edge")], text_of(found))
     return text_of(found | {"confidence": _judging(list(again), NAMES + EVIDENCE, TERMS["confidence"])})
 
