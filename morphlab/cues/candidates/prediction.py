@@ -26,6 +26,7 @@ from .tile import shade, square_frame, tile_of
 
 # People draw round a ragged rim, not through it. The margin, in radii, grows as alignment falls below CRISP.
 GENEROSITY, CRISP = 0.15, 0.9
+SHORTFALL = 0.02  # radii by which boundaries that were carried from another plane tend to fall short
 MARGIN = 1.35  # the view's width over the object's
 CELLS = (56, 104)  # the view has about a cell for each pixel, within these limits
 
@@ -71,10 +72,10 @@ class CandidateGuide:
         values = blur(shade(scene, frame, search.reference), 0.6)
         grey = _stretched(values)
         votes = frame.cover(prompt.seed).within(frame.shape) if prompt.found else first.votes(frame)
-        level = redistance(votes - 0.5) if prompt.found else _boundary(first, votes, grey)
+        level = redistance(votes - 0.5) if prompt.found else _boundary(first, votes, grey, prompt)
         if last is not first:
             votes = last.votes(frame)
-            level = corrections.confined(level, _boundary(last, votes, grey), frame, prompt)
+            level = corrections.confined(level, _boundary(last, votes, grey, prompt), frame, prompt)
         self.view = View(grey[..., None], frame)
         self._roi = _roi(level, votes, values, grey, settings, prompt)
         self.start = self._roi.distance
@@ -135,10 +136,11 @@ def _stretched(values: np.ndarray) -> np.ndarray:
     return (values - low) * np.float32((LEVELS - 1) / (high - low) if high - low > 1e-35 else 0)
 
 
-def _boundary(pool: Pool, votes: np.ndarray, grey: np.ndarray) -> np.ndarray:
+def _boundary(pool: Pool, votes: np.ndarray, grey: np.ndarray, prompt: Prompt) -> np.ndarray:
     alignment = pool.leaders.shares @ pool.leaders.features[:, NAMES.index("alignment")]
     radius = float(votes.sum() / np.pi) ** 0.5
-    return snap.snapped(redistance(elected(votes)), grey, radius, GENEROSITY * (CRISP - alignment) * radius)
+    margin = GENEROSITY * (CRISP - alignment) + SHORTFALL * (prompt.previous is not None)
+    return snap.snapped(redistance(elected(votes)), grey, radius, margin * radius)
 
 
 def _roi(
