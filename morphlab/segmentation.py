@@ -84,7 +84,7 @@ def segment(
     try:
         with closing(Progress(len(parts) * prod(stack.values.shape[:-3]), shown=progress)) as bar:
             sweeps = {name: Sweep(stack, method, parts[name], marks[name], bar.tick) for name in parts}
-            _spread(sweeps, seeded, mode, span, history)
+            _spread(sweeps, seeded, prompts, mode, span, history)
     except KeyboardInterrupt:
         warnings.warn("interrupted: the result holds only the planes that were done", stacklevel=2)
         for name, planes in seeded.items():
@@ -119,7 +119,12 @@ def _seeded(stack: Stack, prompts: Prompts, method: Method, history: bool) -> di
 
 
 def _spread(
-    sweeps: dict[str, Sweep], seeded: dict[str, Planes], mode: Mode, extent: Extent, history: bool
+    sweeps: dict[str, Sweep],
+    seeded: dict[str, Planes],
+    prompts: Prompts,
+    mode: Mode,
+    extent: Extent,
+    history: bool,
 ) -> None:
     """Fill the seeded volumes; then track each object along t, and fill the other frames from there."""
     leading = next(iter(sweeps.values())).stack.leading
@@ -127,7 +132,7 @@ def _spread(
         for name, sweep in sweeps.items():
             sweep.spread(seeded[name], "t", extent, exact=True)
         return
-    _fill(sweeps, seeded, mode, extent, exact=True, history=history)
+    _fill(sweeps, seeded, mode, extent, exact=True, history=history, prompts=prompts)
     if "t" in leading:
         tracked = {}
         for name, sweep in sweeps.items():
@@ -149,6 +154,7 @@ def _fill(
     *,
     exact: bool,
     history: bool,
+    prompts: Prompts | None = None,
 ) -> None:
     """Each object, from `starts`, through the volumes that they lie in."""
     if mode == "slices":
@@ -160,7 +166,7 @@ def _fill(
         here = {name: {i: o for i, o in planes.items() if i[:-1] == frame} for name, planes in starts.items()}
         here = {name: planes for name, planes in here.items() if planes}
         for name, planes in solid.grow(
-            first.stack, first.method, here, extent=extent, history=history
+            first.stack, first.method, here, prompts=prompts, extent=extent, history=history
         ).items():
             sweep = sweeps[name]
             sweep.planes.update(planes)

@@ -8,8 +8,11 @@ from scipy import ndimage, sparse
 
 import morphlab as ml
 from morphlab import threads
+from morphlab.cues.solid.appearance import Grey
 from morphlab.cues.solid.bodies import bodies, chosen, contacts
+from morphlab.cues.solid.enclosure import enclosure
 from morphlab.cues.solid.rays import RADII, Rays
+from morphlab.cues.view import Scene
 from morphlab.evolution import Outcome, Status
 from morphlab.methods.avm_surface import relax
 from morphlab.result import Result
@@ -121,14 +124,54 @@ def test_every_solid_model_grows_a_slice_into_a_ball(method):
     assert dice(grown(scan(truth), {"a": (16, truth)}, method), truth) > 0.9
 
 
-def test_the_ventricle_meets_the_papers_figures():
+@pytest.mark.parametrize("method", ["avm", "metamorphs"])
+def test_the_ventricle_meets_the_papers_figures(method):
     heart = ml.phantoms.heart_ct_volume()
-    result = ml.segment(heart.image, heart.seed)
+    result = ml.segment(heart.image, heart.seed, method)
     scores = ml.compare(result.mask, heart.truth)
     assert result.mode == "3d"
     assert scores.dice >= 0.976
     assert scores.sensitivity >= 0.957
     assert scores.specificity >= 0.997
+
+
+def test_an_atrium_is_parted_from_the_blood_round_it():
+    for rng in range(20, 23):
+        atrium = ml.phantoms.left_atrium_mr(rng=rng)
+        assert ml.compare(ml.segment(atrium.image, atrium.seed).mask, atrium.truth).dice > 0.87
+
+
+def test_an_enclosure_finds_a_faint_rim_inside_a_strong_one():
+    inner, outer = ball((28, 32, 32), (16, 13, 14)), ball((28, 32, 32), 26)
+    scene = Scene((scan(outer) + 8 * inner)[..., None], (1, 1, 1))
+    grey = Grey(scene, 28, Region.of(ball((28, 30, 35), 6)[28]))
+    assert enclosure(grey, np.array([28, 30, 35]), 6).dice(Region.of(inner)) > 0.85
+
+
+def flawed_slice():
+    """A ball, and a volume in whose slice 28 alone it seems twice as wide."""
+    truth = ball((28, 32, 32), 14)
+    shown = truth.copy()
+    shown[28] = ball((28, 32, 32), 27)[28]
+    return scan(shown), truth
+
+
+def test_the_volume_overrules_the_outline_of_a_bare_seed():
+    values, truth = flawed_slice()
+    seed = ml.Disc((28, 30, 33), 6)
+    assert dice(ml.segment(values, seed, mode="plane"), truth * (np.arange(56) == 28)[:, None, None]) < 0.5
+    result = ml.segment(values, seed)
+    assert dice(result, truth) > 0.9
+    assert result.mask[28].sum() < 1.5 * truth[28].sum()
+
+
+@pytest.mark.parametrize(
+    "choice", [{"through": [(28, 32, 59)]}, {"include": [(28, 32, 55)]}, {"candidate": 1}]
+)
+def test_a_corrected_or_chosen_outline_is_kept(choice):
+    values, seed = flawed_slice()[0], ml.Disc((28, 30, 33), 6)
+    plane, solid = (ml.segment(values, seed, mode=mode, **choice).mask[28] for mode in ("plane", "3d"))
+    assert solid.equals(plane)
 
 
 def test_a_neighbour_of_the_same_brightness_is_cut_off():

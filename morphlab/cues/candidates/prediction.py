@@ -54,7 +54,7 @@ class Candidates(Prediction):
 
     def guide(self, scene: Scene, prompt: Prompt) -> Guide:
         if len(scene.shape) == 3:
-            return solid.guide(scene, prompt)
+            return solid.guide(scene, prompt, self)
         return CandidateGuide(self, scene, prompt)
 
 

@@ -8,7 +8,7 @@ from ...shapes.prompt import Prompt
 from ...shapes.region import Field, Region, whole
 from ..density import kernel_density, quantise
 from ..edges import blur
-from ..roi import ROI, Guide
+from ..roi import ROI, Guide, Prediction
 from ..view import LEVELS, Scene, View
 from .appearance import Grey, typical
 from .contest import contest
@@ -17,9 +17,9 @@ from .refine import fine_frame, refine
 from .survey import Estimate, survey, widest
 
 
-def guide(scene: Scene, prompt: Prompt) -> Guide:
+def guide(scene: Scene, prompt: Prompt, planar: Prediction) -> Guide:
     """A `found` seed is the object in one slice or more. `prompt.exclude` holds other objects' voxels."""
-    return SolidGuide(scene, prompt)
+    return SolidGuide(scene, prompt, planar)
 
 
 class Votes:
@@ -45,15 +45,13 @@ class Votes:
 class SolidGuide:
     """Predicts the ROI once. After that it changes only to give way to other objects."""
 
-    def __init__(self, scene: Scene, prompt: Prompt) -> None:
+    def __init__(self, scene: Scene, prompt: Prompt, planar: Prediction) -> None:
         z, section = widest(prompt.seed)
         if prompt.found:
             grey = Grey(scene, z, section)
             estimate = survey(grey, prompt)
         else:
-            from ..candidates import Candidates
-
-            grey, estimate = contest(scene, prompt, Candidates())
+            grey, estimate = contest(scene, prompt, planar)
         frame = fine_frame(grey, estimate, np.rint([z, *section.centre]))
         values = blur(grey.read(frame), 0.3)
         probability, level = refine(grey, estimate, frame, values)
