@@ -21,6 +21,7 @@ EVIDENCE = ("discord", "best score")
 ALIKE = 0.85  # candidates with this Dice are one alternative
 MOST_ALTERNATIVES = 8
 CONSIDERED = 80
+BLURRED, NOISE = 0.65, -1.0  # nearly every result in pure noise has more overlap, and a lower score
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,18 +53,19 @@ class Ballot:
         )[None]
 
     def confidence(self, found: Region) -> float:
-        return self._confidence
-
-    @cached_property
-    def _confidence(self) -> float:
         formula = self.formulas["carried confidence" if self.carried else "confidence"]
-        odds = formula(self.evidence, NAMES + CARRIED * self.carried + EVIDENCE)[0]
+        odds = formula(self.evidence, self._names)[0]
         return float(0.5 + 0.5 * np.tanh(odds / 2))
 
     @property
     def unbounded(self) -> bool:
-        """Whether nothing holds the boundary: its outside looks like its inside, or it is barely credible."""
-        return self._confidence < (0.5 if self.evidence[0, NAMES.index("overlap")] > 0.8 else 0.15)
+        """Whether the outside looks like the inside, and the boundary scores no better than one in noise."""
+        facts = dict(zip(self._names, self.evidence[0].tolist(), strict=True))
+        return facts["overlap"] > BLURRED and SCORE_UNIT * facts.get("score", facts["best score"]) < NOISE
+
+    @property
+    def _names(self) -> tuple[str, ...]:
+        return NAMES + CARRIED * self.carried + EVIDENCE
 
     def alternatives(self) -> list[tuple[list[np.ndarray], float]]:
         found = []

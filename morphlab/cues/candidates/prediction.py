@@ -26,7 +26,7 @@ from .tile import shade, square_frame, tile_of
 
 # People draw round a ragged rim, not through it. The margin, in radii, grows as alignment falls below CRISP.
 GENEROSITY, CRISP = 0.15, 0.9
-SHORTFALL = 0.02  # radii by which boundaries that were carried from another plane tend to fall short
+SHORTFALL = 0.1  # a boundary that was carried from another plane needs this much more
 MARGIN = 1.35  # the view's width over the object's
 CELLS = (56, 104)  # the view has about a cell for each pixel, within these limits
 
@@ -139,7 +139,7 @@ def _stretched(values: np.ndarray) -> np.ndarray:
 def _boundary(pool: Pool, votes: np.ndarray, grey: np.ndarray, prompt: Prompt) -> np.ndarray:
     alignment = pool.leaders.shares @ pool.leaders.features[:, NAMES.index("alignment")]
     radius = float(votes.sum() / np.pi) ** 0.5
-    margin = GENEROSITY * (CRISP - alignment) + SHORTFALL * (prompt.previous is not None)
+    margin = GENEROSITY * (CRISP - alignment) + SHORTFALL * (1 - alignment) * (prompt.previous is not None)
     return snap.snapped(redistance(elected(votes)), grey, radius, margin * radius)
 
 
