@@ -6,6 +6,7 @@ from drawn import dice
 
 import morphlab as ml
 from morphlab import threads
+from morphlab.data.phantoms.assorted import egg
 from morphlab.methods import METHODS
 from morphlab.sequences import propagate
 
@@ -135,3 +136,9 @@ def test_an_object_that_vanishes_is_lost_and_found_again():
     assert result.status == "lost"
     assert result.planes.query("status == 'lost'").t.tolist() == [4, 5, 6]
     assert dice(result, truth) > 0.98
+
+
+def test_plain_ellipsoids_have_their_volumes():
+    eggs = [egg(rng=rng) for rng in range(100, 120)]
+    errors = [ml.segment(one.image, one.seed).mask.values.sum() / one.truth.values.sum() - 1 for one in eggs]
+    assert np.median(np.abs(errors)) < 0.01

@@ -27,6 +27,7 @@ from .tile import shade, square_frame, tile_of
 # People draw round a ragged rim, not through it. The margin, in radii, grows as alignment falls below CRISP.
 GENEROSITY, CRISP = 0.15, 0.9
 SHORTFALL = 0.1  # a boundary that was carried from another plane needs this much more
+TWO_LEVELS = 0.05  # how far cells may stray from two levels, over the contrast; no heart slice came as near
 MARGIN = 1.35  # the view's width over the object's
 CELLS = (56, 104)  # the view has about a cell for each pixel, within these limits
 
@@ -140,7 +141,15 @@ def _boundary(pool: Pool, votes: np.ndarray, grey: np.ndarray, prompt: Prompt) -
     alignment = pool.leaders.shares @ pool.leaders.features[:, NAMES.index("alignment")]
     radius = float(votes.sum() / np.pi) ** 0.5
     margin = GENEROSITY * (CRISP - alignment) + SHORTFALL * (1 - alignment) * (prompt.previous is not None)
-    return snap.snapped(redistance(elected(votes)), grey, radius, margin * radius)
+    distance = redistance(elected(votes))
+    if prompt.previous is not None:
+        # The score expects an object to change slowly. An image of just two levels leaves no such doubt.
+        smooth = blur(grey, 1.2)
+        inner, outer, stray = snap.two_levels(distance, smooth, radius)
+        if stray < TWO_LEVELS:
+            side = (smooth - np.float32((inner + outer) / 2)) / np.float32(inner - outer)
+            distance, margin = redistance(np.minimum(side, distance + snap.REACH)), 0
+    return snap.snapped(distance, grey, radius, margin * radius)
 
 
 def _roi(

@@ -21,8 +21,7 @@ from .tile import MIDDLE, Tile, square_frame, tile_of
 
 SAMPLES = 24  # points that stand for the seed
 NO_PINS = np.empty((0, 2))
-HOPELESS = 4.0  # a tile whose best score is this far behind ends the survey
-CREDIBLE = 0.0  # but only once some candidate scores as a typical right one does
+CREDIBLE = 0.0  # once a candidate scores this, a tile with no better one ends the survey
 
 
 class Search:
@@ -49,7 +48,7 @@ class Search:
             pool = found if pool is None else pool + found
             if MIDDLE * step > 0.8 * farthest:
                 return pool
-            if len(found) and max(found.scores.max() + HOPELESS, CREDIBLE) < pool.scores.max():
+            if len(found) and max(found.scores.max(), CREDIBLE) < pool.scores.max():
                 return pool
             step *= 2
 

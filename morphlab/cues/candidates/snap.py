@@ -5,6 +5,7 @@ import numpy as np
 from ...jit import kernel
 
 REACH = 3.0  # the farthest that the boundary moves, in cells
+STEP = 4  # cells over which a blurred step rises
 DOUBT = 250.0  # the squared contrast over variance at which pixels get half their say
 
 
@@ -49,6 +50,32 @@ def snapped(distance: np.ndarray, values: np.ndarray, radius: float, generosity:
             pixels = REACH * min(max(side, -1.0), 1.0)
             out[y, x] = say * pixels + (1 - say) * (distance[y, x] + generosity)
     return out
+
+
+@kernel
+def two_levels(distance: np.ndarray, values: np.ndarray, radius: float) -> tuple[float, float, float]:
+    """The levels deep inside a boundary and round it, and how far cells stray from the nearer, as a share.
+
+    Cells beside a step between the levels do not count. Those well outside must have the outer level.
+    """
+    rows, columns = distance.shape
+    deep, inner, outer, cores, others = 0.6 * distance.max(), 0.0, 0.0, 1e-9, 1e-9
+    for y in range(rows):
+        for x in range(columns):
+            if distance[y, x] > deep:
+                inner, cores = inner + values[y, x], cores + 1
+            elif -0.35 * radius < distance[y, x] < -REACH:
+                outer, others = outer + values[y, x], others + 1
+    inner, outer = inner / cores, outer / others
+    middle, squares, count = (inner + outer) / 2, 0.0, 1e-9
+    for y in range(STEP, rows - STEP):
+        for x in range(STEP, columns - STEP):
+            if distance[y, x] > -0.35 * radius:
+                around = values[y - STEP, x], values[y + STEP, x], values[y, x - STEP], values[y, x + STEP]
+                if (min(around) > middle) == (max(around) > middle):
+                    within = distance[y, x] > -REACH and (values[y, x] > middle) == (inner > middle)
+                    squares, count = squares + (values[y, x] - (inner if within else outer)) ** 2, count + 1
+    return inner, outer, np.sqrt((squares + 1e-9) / count) / (abs(inner - outer) + 1e-9)
 
 
 @kernel

@@ -27,6 +27,19 @@ def assorted(*, rng: int = 0) -> Phantom:
     return assemble(values, truth, [int(i) for i in center], max(depth.max() / 2, 1.5))
 
 
+def egg(*, rng: int = 0) -> Phantom:
+    """A leaning ellipsoid in thick slices, whose sections shrink quickly towards its ends."""
+    random = np.random.default_rng(rng)
+    z, y, x = np.indices((15, 96, 96)) - np.reshape([7 + random.uniform(-0.5, 0.5), 48, 48], (3, 1, 1, 1))
+    tall, wide = random.uniform(10, 26) * random.uniform(0.8, 1.25, 2)
+    truth = (
+        np.hypot(np.hypot(y / tall, (x - random.uniform(0, 2) * z) / wide), z / random.uniform(2.5, 6)) <= 1
+    )
+    clean = ndimage.gaussian_filter(truth * random.choice([-1.0, 1.0]), random.choice([0, 0.8]), axes=(1, 2))
+    values = clean + random.choice([0, 0.03, 0.08, 0.2]) * mottle(random, truth.shape, 0)
+    return assemble(values, truth, (7, 48, 48), 5, dims=("z", "y", "x"), spacing=(6, 1, 1))
+
+
 def _shape(random: np.random.Generator, size: int, kind: int) -> np.ndarray:
     y, x = (np.indices((size, size)) - size / 2) / size
     turn = random.uniform(0, np.pi)

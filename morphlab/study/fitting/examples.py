@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from ...data import Case, cases, phantoms, public, straddling
 from ...data.builtin import from_phantom
-from ...data.phantoms.assorted import assorted
+from ...data.phantoms.assorted import assorted, egg
 from ...image import as_image, spacing_of
 from ...shapes.seeds import Disc, Point
 
@@ -70,7 +70,7 @@ def slices(data: str, per_group: int | None = None) -> list[Example]:
 
 
 def stacks(data: str, per_group: int | None = None) -> list[Example]:
-    """Heart stacks, and other volumes thinned to slices 4 and 7 mm apart."""
+    """Heart stacks, other volumes thinned to slices 4 and 7 mm apart, and phantoms."""
     found = []
     for case in cases(data, volumes=True, per_group=per_group):
         if (spacing_of(case.image) or (1,))[0] >= 5:
@@ -83,7 +83,9 @@ def stacks(data: str, per_group: int | None = None) -> list[Example]:
             (_reseeded(replace(case, group="rv-mr-3d")), "lv-mr-3d", FURTHER) for case in public.load(rows)
         ]
         found += [(e.case, e.family, 0.5) for e in stacks("builtin", per_group)]
-    found.append((from_phantom("beating", "heart", _as_stack(phantoms.beating_heart())), "beating", 0.5))
+    else:
+        found += [(from_phantom("egg", str(k), egg(rng=k)), "egg", 1.0) for k in range(per_group or 24)]
+        found.append((from_phantom("beating", "heart", _as_stack(phantoms.beating_heart())), "beating", 0.5))
     return [Example(case, case.seed, "disc", family, weight) for case, family, weight in found]
 
 
