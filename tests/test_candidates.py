@@ -68,9 +68,7 @@ def test_features_tell_an_edge_from_a_circle_beside_it():
     noise = 0.02 * np.random.default_rng(0).standard_normal((64, 64))
     values = (ndimage.gaussian_filter(1.0 * (RADIUS > 18), 0.7) + noise).astype(np.float32)
     circles, bounds = 31.5 + np.multiply.outer((18.0, 10.0), CIRCLE), np.array([-9.0, -9, 99, 99])
-    rows = describe(
-        circles, np.zeros(2, np.uint8), values, bounds, 2.0, np.full((1, 2), 31.5), 6.0, 1.0, True, False
-    )
+    rows = describe(circles, values, bounds, 2.0, np.full((1, 2), 31.5), 6.0, 1.0, True, False)
     on, beside = (dict(zip(NAMES, row, strict=True)) for row in rows)
     assert (on["radius"], on["seed ratio"], on["roughness"]) == pytest.approx(
         (np.log(36), np.log(3), 0), abs=0.01

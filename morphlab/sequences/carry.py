@@ -24,7 +24,6 @@ def carry(
     outcome: Outcome,
     target: Scene,
     *,
-    trend: float = 0.0,
     marks: Mapping[str, np.ndarray] | None = None,
 ) -> tuple[Outcome, bool]:
     """What `outcome` in `source` becomes in `target`, and whether that is likely to be the same object.
@@ -32,7 +31,7 @@ def carry(
     Of an object in several pieces, those that end are dropped, unless all do.
     """
     pieces = sorted((c for c in outcome.contours if area(c) > 0), key=area, reverse=True)
-    starts = [_start(source, c, target, trend) for c in pieces if area(c) >= area(pieces[0]) / 50]
+    starts = [_start(source, c, target) for c in pieces if area(c) >= area(pieces[0]) / 50]
     shares = shared_out(marks or {}, [seed for seed, _ in starts], [])
     found, good = [], []
     for (seed, previous), share in zip(starts, shares, strict=True):
@@ -55,7 +54,7 @@ def registered(source: Scene, contour: np.ndarray, target: Scene) -> tuple[np.nd
     return step * (down, right), match, spread
 
 
-def _start(source: Scene, contour: np.ndarray, target: Scene, trend: float) -> tuple[Region, Previous]:
+def _start(source: Scene, contour: np.ndarray, target: Scene) -> tuple[Region, Previous]:
     """The seed is the old shape less its rim, which may no longer be in the object."""
     shift, match, spread = registered(source, contour, target)
     contour = resample(contour, 48)
@@ -65,7 +64,7 @@ def _start(source: Scene, contour: np.ndarray, target: Scene, trend: float) -> t
         y, x = np.clip(np.rint(moved.mean(axis=0)), 0, np.subtract(target.shape, 1)).astype(int).tolist()
         seed = Region(np.ones((1, 1), bool), (y, x))
     before = np.clip(np.rint(seed.spread(24) - shift), 0, np.subtract(source.shape, 1))
-    return seed, Previous(moved, source.colour(before), spread, trend, match)
+    return seed, Previous(moved, source.colour(before), spread, match)
 
 
 def _continues(found: Outcome, previous: Previous, target: Scene) -> bool:
@@ -79,7 +78,7 @@ def _continues(found: Outcome, previous: Previous, target: Scene) -> bool:
 @kernel
 def _best_shift(before: np.ndarray, after: np.ndarray) -> tuple[int, int, float, float]:
     """Normalised cross-correlation, less a little for each cell of shift, so that in doubt nothing moves."""
-    patch, around = np.empty(before.shape, np.float32), np.empty(after.shape, np.float32)
+    patch, around = np.zeros(after.shape, np.float32), np.empty(after.shape, np.float32)
     spread = 0.0
     for values, out in ((after, around), (before, patch)):
         mean, spread = values.sum() / values.size, 1e-300
@@ -88,17 +87,20 @@ def _best_shift(before: np.ndarray, after: np.ndarray) -> tuple[int, int, float,
         for y in range(len(values)):
             for x in range(len(values)):
                 out[y, x] = (values[y, x] - mean) / np.sqrt(spread)
-    shifts = 2 * SLACK + 1
+    # With rows of one length, each shift is one long run, which vectorises.
+    shifts, flat, length = 2 * SLACK + 1, around.reshape(-1), (PATCH - 1) * len(after) + PATCH
+    template, used = patch.reshape(-1), np.zeros(after.size, np.float32)
+    for i in range(length):
+        used[i] = i % len(after) < PATCH
     best, down, right, match = -np.inf, 0, 0, 0.0
     for dy in range(shifts):
         for dx in range(shifts):
             product = total = squares = np.float32(0)
-            for y in range(PATCH):
-                for x in range(PATCH):
-                    value = around[y + dy, np.uint64(x + dx)]
-                    product += patch[y, x] * value
-                    total += value
-                    squares += value * value
+            for i in range(length):
+                value = flat[np.uint64(dy * len(after) + dx + i)] * used[i]
+                product += template[i] * value
+                total += value
+                squares += value * value
             correlation = product / np.sqrt(max(float(squares - total * total / PATCH**2), 1e-6))
             gain = correlation - 0.02 * np.hypot(dy - SLACK, dx - SLACK)
             if gain > best:

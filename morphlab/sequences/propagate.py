@@ -1,7 +1,6 @@
 """Carry an object from plane to plane (AVM section 2.2), along z or along t."""
 
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from math import log
 
 from ..cues.view import Scene
 from ..evolution import Method, Outcome, Status
@@ -72,7 +71,7 @@ def walk(
     kept, marks = kept or {}, marks or {}
     shown = [k + 1 for k, index in enumerate(route) if marks.get(index, {}).keys() - {"exclude"}]
     sure = max([sure, *shown])
-    source, trend, skipped, latest = stack.plane(start), 0.0, None, -1
+    source, skipped, latest = stack.plane(start), None, -1
     for k, index in enumerate(route):
         target = stack.plane(index)
         if index in kept:
@@ -80,7 +79,7 @@ def walk(
         elif not outcome.region.size:
             return
         else:
-            found, good = carry(method, source, outcome, target, trend=trend, marks=marks.get(index))
+            found, good = carry(method, source, outcome, target, marks=marks.get(index))
             if not good:
                 if k == latest + 1 < len(route) - 1 and _is_bad(stack, source, outcome, route[k : k + 2]):
                     skipped = index, found
@@ -101,7 +100,6 @@ def walk(
             yield index, found
         skipped, latest = None, k
         if found.region.size or index in kept:
-            trend = log((found.region.size + 1) / (outcome.region.size + 1))
             source, outcome = target, found
 
 

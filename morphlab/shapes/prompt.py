@@ -24,8 +24,6 @@ class Previous:
         Its median value in each channel.
     spread
         The standard deviation of that plane round it.
-    trend
-        The logarithm of its area over that in the plane before it.
     match
         The correlation of the two planes round it.
     """
@@ -33,7 +31,6 @@ class Previous:
     contour: np.ndarray
     colour: np.ndarray
     spread: float
-    trend: float
     match: float
 
 

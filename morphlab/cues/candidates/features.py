@@ -23,14 +23,12 @@ NAMES = (
     "edge ripple",  # log change along the contour
     "strength",  # log size of the edge, against the variation round the seed
     "weakest",  # the edge along its weakest sixth
-    # Either side of it. Slopes are logs of sizes; rises are positive if they go the way of the edge.
+    # Either side of it. Slopes are logs of sizes; a rise is positive if it goes the way of the edge.
     "dark",  # 1 for an object darker than its surroundings, -1 for a brighter one
     "inner slope",
     "outer slope",
     "far slope",
     "inner rise",
-    "outer rise",
-    "far rise",
     "inner ripple",
     "outer ripple",
     "outer spread",
@@ -46,7 +44,6 @@ NAMES = (
     # The shape
     "bending",
     "corners",
-    "dents",
     "roughness",  # log perimeter, against a circle's
     "irregularity",  # 0 for an ellipse
     "elongation",
@@ -61,9 +58,7 @@ NAMES = (
     "over seed",  # the candidate is many times the seed's size
     "under seed",  # the candidate is hardly larger than the seed
     "clearance",  # the contour keeps clear of the seed
-    # Where the candidate came from
-    "hull",  # its dents were bridged
-    "revisit",  # from the second look
+    "revisit",  # it comes from the second look
 )
 LARGE = 64.0  # pixels; beyond this radius, size says nothing more
 BINS = 16
@@ -72,7 +67,6 @@ BINS = 16
 @kernel
 def describe(
     contours: np.ndarray,
-    kinds: np.ndarray,
     values: np.ndarray,
     bounds: np.ndarray,
     pixels: float,
@@ -90,10 +84,8 @@ def describe(
     out, weights = np.empty((len(contours), len(NAMES)), F), np.empty(POINTS, F)
     y = x = seed_level = 0.0
     for k in range(len(seed)):
-        row, column = (
-            min(max(int(seed[k, 0] + 0.5), 0), SIDE - 1),
-            min(max(int(seed[k, 1] + 0.5), 0), SIDE - 1),
-        )
+        row = min(max(int(seed[k, 0] + 0.5), 0), SIDE - 1)
+        column = min(max(int(seed[k, 1] + 0.5), 0), SIDE - 1)
         y, x = y + seed[k, 0] / len(seed), x + seed[k, 1] / len(seed)
         seed_level += values[row, column] / len(seed)
     for c in range(len(contours)):
@@ -106,12 +98,10 @@ def describe(
         row_of_features = (
             _appearance(table, weights, inside, seed_level, gain, textured)
             + _bends(outward)
-            + (np.log(length * length / (4 * np.pi * size)),)
-            + _ellipse(contour)
-            + (np.log(min(radius * pixels, LARGE)),)
-            + (4 / (radius * pixels + 1), np.log(radius), border)
+            + _form(contour, length)
+            + (np.log(min(radius * pixels, LARGE)), 4 / (radius * pixels + 1), np.log(radius), border)
             + _seeding(contour, mask, half_width, y, x, seed, seed_radius)
-            + (1.0 * (kinds[c] == 1), 1.0 * revisit)
+            + (1.0 * revisit,)
         )
         for k in range(len(NAMES)):
             out[c, k] = row_of_features[k]
@@ -147,14 +137,12 @@ def _appearance(
         sign * (mean(on, w) - level) / travel,
         np.log(ripple(on, w)),
         np.log(min(max(wide * gain, 0.1), 100.0)) / 2,
-        _weakest(out1, in1, w, sign, edge),
+        _weakest(out1, in1, w, edge),
         lean(band, levels, w, 0.2 * gap(band, levels, w)),
         np.log(gap(in1, in3, w)),
         np.log(gap(out3, out1, w)),
         np.log(gap(out5, out3, w)),
         sign * lean(in1, in3, w, 0.3 * wide),
-        sign * lean(out3, out1, w, 0.3 * wide),
-        sign * (m5 - m4) / travel,
         np.log(ripple(in3, w)),
         np.log(ripple(out3, w)),
         np.log(gap(band, outsides, w)),
@@ -170,7 +158,7 @@ def _appearance(
 
 
 @kernel
-def _weakest(outer: np.ndarray, inner: np.ndarray, w: np.ndarray, sign: float, edge: float) -> float:
+def _weakest(outer: np.ndarray, inner: np.ndarray, w: np.ndarray, edge: float) -> float:
     rises, arc = np.empty(POINTS, F), POINTS // 6
     for i in range(POINTS):
         rise = abs(outer[i] - inner[i])
@@ -186,12 +174,12 @@ def _weakest(outer: np.ndarray, inner: np.ndarray, w: np.ndarray, sign: float, e
 
 
 @kernel
-def _ellipse(contour: np.ndarray) -> tuple[float, float]:
+def _form(contour: np.ndarray, length: float) -> tuple[float, float, float]:
     size, _, _, yy, yx, xx = moments(contour)
     spread = np.sqrt(max(yy * xx - yx * yx, 1e-6))
-    return np.sqrt(max(1 - size / (4 * np.pi * spread), 0.0)), np.sqrt(
-        max(1 - 2 * spread / (yy + xx + 1e-6), 0.0)
-    )
+    irregularity, elongation = 1 - size / (4 * np.pi * spread), 1 - 2 * spread / (yy + xx + 1e-6)
+    roughness = np.log(length * length / (4 * np.pi * size))
+    return roughness, np.sqrt(max(irregularity, 0.0)), np.sqrt(max(elongation, 0.0))
 
 
 @kernel
@@ -260,13 +248,12 @@ def _steps(table: np.ndarray, w: np.ndarray, seed_level: float) -> tuple[float, 
 
 
 @kernel
-def _bends(outward: np.ndarray) -> tuple[float, float, float]:
-    bending = corners = dents = 0.0
+def _bends(outward: np.ndarray) -> tuple[float, float]:
+    bending = corners = 0.0
     for i in range(POINTS):
         bending += 1 - outward[i, 0] * outward[i - 2, 0] - outward[i, 1] * outward[i - 2, 1]
         corners += (1 - outward[i, 0] * outward[i - 3, 0] - outward[i, 1] * outward[i - 3, 1]) ** 2
-        dents += max(outward[i, 0] * outward[i - 3, 1] - outward[i, 1] * outward[i - 3, 0], 0.0) ** 2
-    return np.log(bending / POINTS + 0.01), np.log(corners / POINTS + 0.005), np.log(dents / POINTS + 0.005)
+    return np.log(bending / POINTS + 0.01), np.log(corners / POINTS + 0.005)
 
 
 @kernel

@@ -77,20 +77,15 @@ def _arched(convex: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def clipped(
-    pieces: np.ndarray, wrapped: np.ndarray, paths: np.ndarray, bounds: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The three kinds of contour, cut to the image, and each one's kind. Those left with no area go."""
-    total = len(pieces) + len(wrapped) + len(paths)
-    out, kinds, n = np.empty((total, POINTS, 2)), np.empty(total, np.uint8), 0
-    for kind, contours in enumerate((pieces, wrapped, paths)):
-        for c in range(len(contours)):
-            for i in range(POINTS):
-                for axis in range(2):
-                    out[n, i, axis] = min(max(contours[c, i, axis], bounds[axis]), bounds[axis + 2])
-            kinds[n] = kind
-            n += area(out[n]) > 2
-    return out[:n], kinds[:n]
+def clipped(contours: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """The contours, cut to the image. Those left with no area go."""
+    out, n = np.empty_like(contours), 0
+    for c in range(len(contours)):
+        for i in range(POINTS):
+            for axis in range(2):
+                out[n, i, axis] = min(max(contours[c, i, axis], bounds[axis]), bounds[axis + 2])
+        n += area(out[n]) > 2
+    return out[:n]
 
 
 @kernel

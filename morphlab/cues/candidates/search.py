@@ -85,20 +85,18 @@ class Search:
         return self.scored(frame, tile, pieces, np.concatenate(paths), again=True)
 
     def scored(self, frame: Frame, tile: Tile, pieces: np.ndarray, paths: np.ndarray, *, again: bool) -> Pool:
-        contours, kinds = clipped(pieces, hulls(pieces, again), paths, tile.bounds)
+        contours = clipped(np.concatenate([pieces, hulls(pieces, again), paths]), tile.bounds)
         seed, radius = frame.from_image(self.points), self.prompt.sized * self.radius / tile.step
         self.unit = self.unit or tile.unit
         gain = tile.unit / (self.unit or 1)
         features = describe(
-            contours, kinds, tile.values, tile.bounds, tile.step, seed, radius, gain, self.textured, again
+            contours, tile.values, tile.bounds, tile.step, seed, radius, gain, self.textured, again
         )
         scores = self.formulas["score"](features, NAMES)
         if (previous := self.prompt.previous) is not None:
             before = frame.from_image(resample(previous.contour, POINTS))
             level, unit = tile.level / previous.spread, tile.unit / previous.spread
-            likeness = compare(
-                contours, before, features, scores, level, unit, previous.trend, previous.match
-            )
+            likeness = compare(contours, before, features, scores, level, unit, previous.match)
             features = np.hstack([features, likeness])
             scores = self.formulas["carried score"](features, NAMES + CARRIED)
         return Pool(frame.to_image(contours), features, scores)

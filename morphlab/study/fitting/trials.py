@@ -64,7 +64,7 @@ def _chain(
     example: Example, method: AVM, route: range, outcome: Outcome | None, weight: float
 ) -> Iterator[Trial]:
     """A step that goes astray is put right from the labels, so that the next one is still a fair trial."""
-    stack, truth, trend = Stack(example.case.image), np.asarray(example.case.truth), 0.0
+    stack, truth = Stack(example.case.image), np.asarray(example.case.truth)
     areas = truth.sum(axis=(1, 2))
     for before, z in pairwise(route):
         pieces, sizes = components(truth[before])
@@ -73,7 +73,7 @@ def _chain(
         wanted = Region.of(pieces == sizes.argmax())
         if outcome is None or outcome.region.dice(wanted) < 0.6:
             outcome = Outcome(wanted, Status.DRAWN)
-        found, _ = carry(method, stack.plane((before,)), outcome, stack.plane((z,)), trend=trend)
+        found, _ = carry(method, stack.plane((before,)), outcome, stack.plane((z,)))
         if isinstance(found.ranking, Ballot):
             # In a volume it is the count of wrong pixels that matters, not their share of a small slice.
             wrong, _ = _errors(found.ranking.pool.contours, np.pad(truth[z].cumsum(axis=1), ((0, 0), (1, 0))))
@@ -82,7 +82,7 @@ def _chain(
             yield _trial(
                 example, found, truth[z], cost, HOPELESS / 10, example.weight * weight * min(share, 1.4)
             )
-        trend, outcome = float(np.log((found.region.size + 1) / (outcome.region.size + 1))), found
+        outcome = found
 
 
 def _trial(
