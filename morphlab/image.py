@@ -7,6 +7,7 @@ Each of t, z, y, x carries the *source's* integer indices as its coordinate, and
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -67,15 +68,18 @@ def build_image(
         "header": header or {},
     }
     sizes = zip(dims, values.shape, strict=True)
-    indexes: dict[Any, Any] = {
-        dim: PandasIndex(pd.RangeIndex(size), dim) for dim, size in sizes if dim != "c"
-    }
+    indexes: dict[Any, Any] = {dim: _index(dim, size) for dim, size in sizes if dim != "c"}
     coords: dict[Any, xr.Variable] = {dim: index.create_variables()[dim] for dim, index in indexes.items()}
     if "z" not in dims:
         coords["z"] = _variable((), 0)
     coords["grid"] = _variable((), json.dumps(stored))
     # xarray's checks and copies would take as long as reading a small file.
     return xr.DataArray(_variable(dims, values), coords, indexes=indexes, fastpath=True)
+
+
+@lru_cache(maxsize=64)
+def _index(dim: str, size: int) -> PandasIndex:
+    return PandasIndex(pd.RangeIndex(size), dim)
 
 
 def _variable(dims: Sequence[Any], values: Any) -> xr.Variable:
