@@ -16,7 +16,7 @@ from .result import Result
 from .sequences import solid
 from .sequences.progress import Progress
 from .sequences.stack import Stack
-from .sequences.sweep import Planes, Sweep, middle
+from .sequences.sweep import Planes, Sweep, beside, combined, to_track
 from .shapes.prompt import Prompt
 from .shapes.request import Marks, Prompts, marks_of, read_request
 from .shapes.seeds import Index
@@ -77,6 +77,9 @@ def segment(
         image, stack.values, seed, candidate=candidate, through=through, include=include, exclude=exclude
     )
     mode, span = _mode(mode, stack, method), _extent(extent, stack, prompts, marks)
+    if mode == "plane" and (unseeded := [i for name in marks for i in marks[name] if i not in prompts[name]]):
+        where = ", ".join(f"{dim} {i}" for dim, i in zip(stack.leading, min(unseeded), strict=True))
+        raise InputError(f"mode 'plane' stays in the seeded slices, but a correction lies at {where}")
     parts = _seeded(stack, prompts, method, history)
     if mode == "plane":
         return Result(image, method, parts, mode)
@@ -133,17 +136,39 @@ def _spread(
             sweep.spread(seeded[name], "t", extent, exact=True)
         return
     _fill(sweeps, seeded, mode, extent, exact=True, history=history, prompts=prompts)
-    if "t" in leading:
-        tracked = {}
-        for name, sweep in sweeps.items():
-            starts = middle(sweep.planes) if len(seeded[name]) == 1 else seeded[name]
-            done = dict(sweep.planes)
-            sweep.spread(starts, "t", None, exact=False)
-            frames = {index[0] for index in done}
-            tracked[name] = {i: o for i, o in sweep.planes.items() if i[0] not in frames}
-            sweep.planes.clear()
-            sweep.planes.update(done | tracked[name])
+    if "t" not in leading:
+        return
+    done = {name: dict(sweep.planes) for name, sweep in sweeps.items()}
+    try:
+        tracked = {name: _tracked(sweep, seeded[name]) for name, sweep in sweeps.items()}
         _fill(sweeps, tracked, mode, extent, exact=False, history=False)
+    finally:
+        for name, sweep in sweeps.items():
+            planes = sweep.planes
+            planes |= {i: combined([o, planes[i]]) for i, o in done[name].items()}
+            frames = {i[0] for i, o in planes.items() if o.region.size}
+            # To leave a slice is not to be lost in the frame.
+            for index in [i for i, o in planes.items() if o.status is Status.LOST and i[0] in frames]:
+                del planes[index]
+
+
+def _tracked(sweep: Sweep, seeded: Planes) -> Planes:
+    """Track an object along t, and return what that adds.
+
+    A seeded frame gains only pieces that lie beside what it has. Those above or below would move its ends.
+    """
+    done = dict(sweep.planes)
+    sweep.spread(to_track(seeded, done), "t", None, exact=False)
+    tracked = {}
+    for index, outcome in sweep.planes.items():
+        held = [o for i, o in done.items() if i[0] == index[0]]
+        if not held:
+            tracked[index] = outcome
+        elif outcome is not done.get(index) and (new := beside(outcome, *held)).region.size:
+            tracked[index] = new
+    sweep.planes.clear()
+    sweep.planes.update(tracked | done)
+    return tracked
 
 
 def _fill(

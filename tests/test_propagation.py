@@ -7,8 +7,10 @@ from drawn import dice
 import morphlab as ml
 from morphlab import threads
 from morphlab.data.phantoms.assorted import egg
+from morphlab.evolution import Outcome, Status
 from morphlab.methods import METHODS
 from morphlab.sequences import propagate
+from morphlab.shapes.region import Region
 
 Z, Y, X = np.indices((13, 80, 80))
 EGG = np.hypot(np.hypot((Y - 40) / 20, (X - 40) / 24), (Z - 6) / 4.5) <= 1  # slices 2 to 10
@@ -142,3 +144,53 @@ def test_plain_ellipsoids_have_their_volumes():
     eggs = [egg(rng=rng) for rng in range(100, 120)]
     errors = [ml.segment(one.image, one.seed).mask.values.sum() / one.truth.values.sum() - 1 for one in eggs]
     assert np.median(np.abs(errors)) < 0.01
+
+
+RODS = np.stack([np.hypot(Y[:7] - 40, X[:7] - x) <= 11 for x in (20, 58)])
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_slices_of_nan_end_the_object(method):
+    image = scan(EGG)
+    image[9:] = np.nan
+    assert filled(ml.segment(image, SEED, method))[-1] == 8
+
+
+@pytest.mark.parametrize("tapered", [False, True])
+def test_a_slice_that_is_filled_in_obeys_its_corrections(monkeypatch, tapered):
+    if tapered:
+        nothing = Outcome(Region.empty(), Status.COLLAPSED), False
+        monkeypatch.setattr(propagate, "carry", lambda *_, **__: nothing)
+    result = ml.segment(scan(EGG & (Z != 8)), SEED, extent=(6, 9), exclude=[[(8, 40, 46), (8, 40, 70)]])
+    assert result.parts["object"][8,].status == "interpolated"
+    assert result.mask[8, 40, 40] and not result.mask[8, 40, 46:71].any()
+
+
+def test_a_correction_that_mode_plane_would_not_reach_is_refused():
+    with pytest.raises(ml.InputError, match="correction lies at z 7"):
+        ml.segment(scan(EGG), SEED, mode="plane", through=[(7, 18, 40)])
+
+
+def test_a_further_seed_in_one_piece_does_not_end_the_other():
+    seeds = [ml.Point((1, 40, 20)), ml.Point((1, 40, 58)), ml.Point((3, 40, 20))]
+    assert dice(ml.segment(scan(RODS.any(axis=0)), seeds), RODS.any(axis=0)) > 0.97
+
+
+@pytest.mark.parametrize("mode", ["slices", "3d"])
+@pytest.mark.parametrize("z", [3, 4])
+def test_pieces_that_are_seeded_in_different_frames_are_in_every_frame(mode, z):
+    truth = np.stack([RODS.any(axis=0)] * 4)
+    result = ml.segment(scan(truth, "tzyx"), [ml.Point((0, 3, 40, 20)), ml.Point((2, z, 40, 58))], mode=mode)
+    assert result.mask.values.sum(axis=(1, 2, 3)) == pytest.approx(truth[0].sum(), rel=0.1)
+
+
+def test_a_piece_that_the_middle_slice_misses_is_tracked():
+    truth = np.stack([RODS[0] | (RODS[1] & (Z[:7] < 2))] * 3)
+    result = ml.segment(scan(truth, "tzyx"), [ml.Point((0, 0, 40, 20)), ml.Point((0, 0, 40, 58))])
+    assert dice(result, truth) > 0.97
+
+
+def test_an_object_that_leaves_a_seeded_slice_is_not_lost():
+    truth = np.stack([RODS[0], RODS[0] & (Z[:7] < 6), RODS[0] & (Z[:7] < 6)])
+    result = ml.segment(scan(truth, "tzyx"), [ml.Point((0, z, 40, 20)) for z in (2, 6)])
+    assert result.status == "converged" and dice(result, truth) > 0.97

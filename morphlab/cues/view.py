@@ -140,8 +140,7 @@ class Scene:
         some = self.values[(slice(None, None, stride),) * len(shape)].astype(float)
         some = some[np.isfinite(some)]
         low, high = np.percentile(some, [0.2, 99.8]) if some.size else (0, 0)
-        if low == high:
-            known = self.values[np.isfinite(self.values)]
+        if low == high and (known := self.values[np.isfinite(self.values)]).size:
             low, high = float(known.min()), float(known.max())
         reference, unit = float(low), float(high - low or 1) / (LEVELS - 1)
         values = self.read(frame, reference, unit)

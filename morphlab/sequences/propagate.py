@@ -1,11 +1,13 @@
 """Carry an object from plane to plane (AVM section 2.2), along z or along t."""
 
 from collections.abc import Generator, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from ..cues.view import Scene
 from ..evolution import Method, Outcome, Status
 from ..shapes.contour import area
 from ..shapes.distance import signed_distance
+from ..shapes.prompt import Prompt, obey
 from ..shapes.raster import fill
 from ..shapes.region import Region, corner_of, union, widened
 from ..shapes.request import Marks
@@ -93,9 +95,9 @@ def walk(
                 if k >= sure:
                     yield from [skipped] if skipped and k == sure else []
                     return
-                found = _tapered(found, outcome, sure - k, stack)
+                found = _obeying(_tapered(found, outcome, sure - k, stack), marks, index, target)
         if skipped:
-            yield skipped[0], between(outcome, found)
+            yield skipped[0], _obeying(between(outcome, found), marks, skipped[0], target)
         if index not in kept:
             yield index, found
         skipped, latest = None, k
@@ -121,6 +123,15 @@ def _tapered(found: Outcome, before: Outcome, left: int, stack: Stack) -> Outcom
     if 0 < found.region.size <= region.size and found.region.overlap(before.region):
         return found
     return Outcome(region, Status.INTERPOLATED, 0, contours, None if found.confidence is None else 0.0)
+
+
+def _obeying(outcome: Outcome, marks: Marks, index: Index, scene: Scene) -> Outcome:
+    """A shape that was filled in came from no model, so nothing has yet bent it to its plane's marks."""
+    if index not in marks or outcome.status is not Status.INTERPOLATED or not outcome.region.size:
+        return outcome
+    prompt = Prompt(outcome.region, **marks[index])  # type: ignore[arg-type]
+    contours, region = obey(outcome.contours, prompt, scene.shape)
+    return replace(outcome, region=region, traced=contours)
 
 
 def _is_bad(stack: Stack, source: Scene, outcome: Outcome, planes: Sequence[Index]) -> bool:

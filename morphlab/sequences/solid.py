@@ -8,7 +8,7 @@ import numpy as np
 from ..cues.view import Scene
 from ..errors import InputError
 from ..evolution import Method, Outcome, Status, converge, worst
-from ..shapes.components import components
+from ..shapes.components import components, pieces_apart
 from ..shapes.prompt import Prompt
 from ..shapes.region import Region, union
 from ..shapes.request import Prompts
@@ -138,9 +138,7 @@ def _completed(seed: Outcome, solid: Outcome, z: int) -> Outcome:
     z -= solid.region.corner[0]
     if not 0 <= z < len(solid.region.mask):
         return seed
-    labels, sizes = components(solid.region.mask[z])
-    sizes[labels[seed.region.within(solid.region.window[1:])]] = 0
-    apart = Region.of((sizes > 0).take(labels), solid.region.corner[1:])
+    apart = pieces_apart(Region.of(solid.region.mask[z], solid.region.corner[1:]), seed.region)
     return replace(seed, region=union([seed.region, apart]), traced=None) if apart.size else seed
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..jit import kernel
+from .region import Region
 
 
 def components(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -18,6 +19,15 @@ def piece_under(mask: np.ndarray, model: np.ndarray) -> np.ndarray:
     overlaps = np.bincount(labels[model], minlength=len(sizes))
     overlaps[0] = 0
     return labels == overlaps.argmax() if overlaps.any() else np.zeros_like(mask)
+
+
+def pieces_apart(region: Region, other: Region) -> Region:
+    """The components of `region` that do not overlap `other`."""
+    if not region.overlap(other):
+        return region
+    labels, sizes = components(region.mask)
+    sizes[labels[other.within(region.window)]] = 0
+    return Region.of((sizes > 0).take(labels), region.corner)
 
 
 def holes_of(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
