@@ -85,6 +85,14 @@ def test_a_cine_gives_a_range_and_the_mesh_of_the_seeds_frame():
     assert trimesh.load_mesh("a.stl").is_watertight
 
 
+def test_a_cine_gives_its_ejection_fraction():
+    truth = np.stack([np.hypot(Y - 30, X - 25) < radius for radius in (14, 13, 12)])
+    ml.write(ml.as_image(truth + np.random.default_rng(0).normal(0, 0.05, truth.shape)), "cine.nii")
+    said = run("cine.nii --seed 0,2,30,25 -o mask.nii").partition("ejection fraction ")[2]
+    assert float(said.partition("%")[0]) == pytest.approx(100 * (1 - truth[2].sum() / truth[0].sum()), abs=2)
+    assert "ejection" not in run("cine.nii --seed 0,2,30,25 --mode plane -o mask.nii")
+
+
 def test_a_dicom_series_with_a_gap_and_no_identifier_in_any_output(tmp_path):
     series(tmp_path / "scan", SCAN, heights=(0, 1, 2, 4, 5))
     series(tmp_path / "scan", SCAN[:2], name="t", SeriesInstanceUID="1.9", SeriesNumber=7)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..image import grid_of, spacing_of
+from ..measurements.cardiac import cardiac_function, is_whole_beat
 from ..result import Result
 from ..shapes.seeds import sizes_of
 
@@ -24,6 +25,8 @@ def summary(result: Result) -> Iterator[str]:
         facts = [str(part.status), _size(part, name)]
         if part.confidence is not None:
             facts.insert(1, f"confidence {part.confidence:.2f}")
+        if is_whole_beat(part, name):
+            facts.append(f"ejection fraction {cardiac_function(part)['ejection_fraction'].item():.1f}%")
         yield f"{name}{f' (label {label})' * (len(result.names) > 1)}: {', '.join(facts)}"
 
 

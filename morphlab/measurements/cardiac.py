@@ -7,6 +7,7 @@ import pandas as pd
 
 from ..errors import InputError
 from ..image import as_image, grid_of
+from ..result import Result
 from .measure import size_of
 from .objects import is_volume, objects_of
 
@@ -62,6 +63,15 @@ def cardiac_function(source: Any, systole: Any = None, *, image: Any = None) -> 
     table[f"edv_{unit}"], table[f"esv_{unit}"], table[f"stroke_volume_{unit}"] = full, emptied, full - emptied
     table["ejection_fraction"] = ejection_fraction(full, emptied)
     return table.reset_index()
+
+
+def is_whole_beat(result: Result, name: str) -> bool:
+    """Whether an object fills a 3D cine. A frame that is half done would pass for systole."""
+    if not {"t", "z"} <= set(result.image.dims) or result.image.sizes["t"] < 2:
+        return False
+    filled = [index[0] for index, outcome in result.parts[name].items() if outcome.region.size]
+    slices = np.bincount(np.array(filled, int), minlength=result.image.sizes["t"])
+    return bool(slices.min() >= max(slices.max() / 2, 2))
 
 
 def ejection_fraction(diastole: Any, systole: Any) -> Any:

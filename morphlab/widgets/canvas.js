@@ -306,7 +306,7 @@ class Bench {
     }
     if (this.axes.length === 2) {
       this.along = make("select", "", bars.stack, { ariaLabel: "Propagate through" });
-      for (const [value, text] of [["z", "slices"], ["t", "frames"], ["tz", "both"]]) this.along.add(new Option(text, value));
+      for (const [value, text] of [["tz", "both"], ["z", "slices"], ["t", "frames"]]) this.along.add(new Option(text, value));
     }
     this.setTool("seed");
   }

@@ -43,7 +43,7 @@ def lab(rod):
         yield lab
 
 
-def test_a_sitting_from_the_first_click_to_a_restart(lab, rod):
+def test_a_sitting_from_the_first_click_to_a_restart(lab, rod, cine):
     look(lab, rod)
     seed_correct_and_undo(lab)
     propagate_and_stop(lab)
@@ -51,6 +51,7 @@ def test_a_sitting_from_the_first_click_to_a_restart(lab, rod):
     open_the_tabs_and_export(lab)
     restart_and_resume(lab)
     assert np.array_equal(ml.replay("rod.jsonl", if_changed="fail").labels, ml.read("mask.nii.gz"))
+    get_an_ejection_fraction_as_the_readme_says(lab, cine)
     assert lab.outside == []
     assert [error for error in lab.errors if "blob:" in error] == []  # where anywidget loads our script from
 
@@ -154,3 +155,15 @@ def restart_and_resume(lab):
     lab.press("undo")
     assert not painted(lab, 55, 10)
     lab.press("redo")
+
+
+def get_an_ejection_fraction_as_the_readme_says(lab, cine):
+    ml.write(cine.image, "cine.nii")
+    lab.python("bench.open('cine.nii') and None")
+    lab.page.get_by_label("Propagate through").wait_for()
+    with lab.answered():
+        lab.page.mouse.click(*lab.at(32, 32, SHAPE))
+    lab.python("gate.set()")
+    lab.page.keyboard.press("p")
+    lab.page.get_by_text("Found 14 more slices").wait_for()
+    lab.page.get_by_text("Ejection fraction").first.wait_for()

@@ -7,7 +7,7 @@ import ipywidgets as w
 import numpy as np
 
 from ...image import grid_of
-from ...measurements.cardiac import cardiac_function
+from ...measurements.cardiac import cardiac_function, is_whole_beat
 from ...measurements.measure import measure, size_of
 from ...result import Result
 from ..controller import Controller
@@ -70,11 +70,8 @@ class Measure(Panel):
         image = result.image if t is None else result.image.isel(t=t)
         parts = {name: {index[len(frame) :]: outcome for index, outcome in now.items()}}
         facts = measure(Result(image, result.settings, parts, result.mode)).iloc[0].to_dict()
-        if self.session.leading == ("t", "z"):
-            filled = [index[0] for index, outcome in planes.items() if outcome.region.size]
-            slices = np.bincount(np.array(filled, int), minlength=self.session.sizes["t"])
-            if slices.min() >= max(slices.max() / 2, 2):  # a frame that is half done would pass for systole
-                facts |= cardiac_function(result).iloc[0].to_dict()
+        if is_whole_beat(result, name):
+            facts |= cardiac_function(result).iloc[0].to_dict()
         shown = {label: facts[key] for key, label in LABELS.items() if key in facts}
         if self.controller.truth is not None and now:
             shown["Dice"] = self.controller.truth.dice({i: o.region for i, o in now.items()}, frame)
