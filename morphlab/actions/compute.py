@@ -10,6 +10,7 @@ from ..evolution import Outcome, Status, joined
 from ..segmentation import correct_plane, segment
 from ..sequences.propagate import propagate
 from ..sequences.stack import Stack
+from ..sequences.sweep import to_track
 from ..shapes.contour import respace
 from ..shapes.prompt import Prompt, obey
 from ..shapes.raster import fill
@@ -95,18 +96,25 @@ def _propagated(stack: Stack, state: State, action: Json) -> Changes:
     kept = {index: plane.outcome for index, plane in structure.planes.items() if plane.edited}
     reached = {start: structure.planes[start].outcome}
     extent, first, last = _limits(structure, start[-1]) if "z" in action["along"] else (None, 0, np.inf)
-    for along in action["along"]:
-        if along == "z" and action["along"] == "tz":
-            reached |= {i: o for i, o in kept.items() if i[1] == start[1] and o.region.size}
-        for origin, outcome in sorted(reached.items()):
-            # In other frames the object may end short of the marks, as a ventricle does in systole.
-            span = extent if along == "z" and (origin == start or origin in kept) else None
-            for index, found in propagate(
-                stack, method, origin, outcome, along=along, extent=span, kept=kept
-            ):
-                if first <= index[-1] <= last:
-                    reached[index] = decode_outcome(encode_outcome(found), shape)  # as a log gives it
-                    yield index, found
+
+    def carried(origin: Index, outcome: Outcome, along: str, span: tuple[int, int] | None = None) -> Changes:
+        for index, found in propagate(stack, method, origin, outcome, along=along, extent=span, kept=kept):
+            if first <= index[-1] <= last:
+                reached[index] = decode_outcome(encode_outcome(found), shape)  # as a log gives it
+                yield index, found
+
+    yield from carried(start, reached[start], action["along"][-1], extent)
+    if action["along"] == "tz":
+        # Not from the slice in sight: that may be the apex, which is hard to follow and leads nowhere.
+        volume = {i: o for i, o in kept.items() if i[0] == start[0] and first <= i[1] <= last} | reached
+        [(middle, outcome)] = to_track({start: reached[start]}, volume).items()
+        yield from carried(middle, outcome, "t")
+        seeded_frames = {index[0] for index, plane in structure.planes.items() if plane.seeds}
+        for origin, outcome in sorted((reached | kept).items()):
+            if origin[0] != start[0] and origin[1] == middle[1]:
+                # In other frames the object may end short of the marks, as a ventricle does in systole.
+                exact = origin in kept or origin[0] in seeded_frames
+                yield from carried(origin, outcome, "z", extent if exact else None)
     axes = [stack.leading.index(along) for along in action["along"]]
     yield from ((index, None) for index in _left_over(structure, set(reached), start, axes))
 

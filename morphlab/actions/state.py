@@ -64,6 +64,13 @@ class Structure:
     def marked(self, end: str, place: int | None) -> "Structure":
         return replace(self, ends={key: z for key, z in {**self.ends, end: place}.items() if z is not None})
 
+    def origin(self, index: Index) -> Index:
+        """Where to propagate from: `index` or, if that is empty, the nearest plane, an edited one if any."""
+        held = [i for i, plane in sorted(self.planes.items()) if plane.outcome.region.size]
+        if index in held or not held:
+            return index
+        return min(held, key=lambda i: (not self.planes[i].edited, *np.abs(np.subtract(i, index))))
+
     def doubtful(self) -> list[Index]:
         """The planes that the user has not corrected or drawn, least sure first.
 

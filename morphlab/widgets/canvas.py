@@ -104,7 +104,7 @@ class Canvas(anywidget.AnyWidget):
                 "redo": bool(session.history.undone),
                 "next": bool(plane and plane.seeds),
                 "clear": plane is not None,
-                "propagate": bool(plane and plane.outcome.region.size),
+                "propagate": any(p.outcome.region.size for p in state.structures[active].planes.values()),
                 "doubt": bool(state.structures[active].planes),
             },
             "log": session.log and str(session.log),

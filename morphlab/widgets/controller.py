@@ -182,7 +182,8 @@ class Controller:
         if self.carried is not None:
             raise InputError("a propagation is still running; wait for it, or stop it")
         self.carried, self.found, self._stop = self.session.active, {}, threading.Event()
-        self._worker = threading.Thread(target=self._work, args=(self.index, along), daemon=True)
+        start = self.session.state.structure(self.carried).origin(self.index)
+        self._worker = threading.Thread(target=self._work, args=(start, along), daemon=True)
         self._worker.start()
 
     def _work(self, start: Index, along: Any) -> None:

@@ -164,6 +164,9 @@ def get_an_ejection_fraction_as_the_readme_says(lab, cine):
     with lab.answered():
         lab.page.mouse.click(*lab.at(32, 32, SHAPE))
     lab.python("gate.set()")
+    for key in ("ArrowUp", "[", "ArrowDown", "ArrowDown", "]"):
+        with lab.answered():
+            lab.page.keyboard.press(key)
     lab.page.keyboard.press("p")
-    lab.page.get_by_text("Found 14 more slices").wait_for()
+    lab.page.get_by_text("Found 8 more slices").wait_for()
     lab.page.get_by_text("Ejection fraction").first.wait_for()

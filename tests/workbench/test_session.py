@@ -118,6 +118,15 @@ def test_a_cine_is_filled_in_time_and_space_and_replays(cine, tmp_path):
     assert ml.replay(session.log, cine.image, if_changed="fail").mask.equals(session.result.mask)
 
 
+def test_a_cine_is_filled_from_a_slice_that_the_object_leaves(cine):
+    cine.truth[1:, 0] = False
+    cine.image[1:, 0] = np.random.default_rng(1).normal(300, 25, (2, 64, 64))
+    session = ml.Session(cine.image)
+    session.seed((0, 0, 32, 32))
+    session.propagate((0, 0))
+    assert ml.compare(session.result.mask[2], cine.truth[2]).dice > 0.85
+
+
 def test_a_stopped_propagation_keeps_its_slices_and_replays(rod, tmp_path):
     session, stop, count = (
         ml.Session(rod.image, log=tmp_path / "a.jsonl"),

@@ -301,3 +301,9 @@ def test_a_log_replays_under_papermill(ui, rod):
     ml.write(rod.image, "rod.nii")
     run_headless("replay.ipynb", log=str(ui.bench.log), image="rod.nii", if_changed="fail")
     assert np.array_equal(ml.read("replayed.nii.gz"), ui.bench.result.mask)
+
+
+def test_propagation_starts_from_the_seed_when_the_slice_in_sight_is_empty(ui):
+    ui.do("base", plane=[1])
+    assert ui.do("apex", plane=[6])["can"]["propagate"]
+    assert ui.do("propagate", plane=[6])["message"][1] == "Found 5 more slices."
