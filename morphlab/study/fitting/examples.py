@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from ...data import Case, cases, phantoms, public, straddling
 from ...data.builtin import from_phantom
-from ...data.phantoms.assorted import assorted, egg
+from ...data.phantoms.assorted import assorted, crowded, egg
 from ...image import as_image, spacing_of
 from ...shapes.seeds import Disc, Point
 
@@ -27,7 +27,7 @@ SEEDS = {
     "fitting": 0.15,
 }
 # The labelled groups count 1 unless named here. Further structures in their images count as FURTHER.
-GROUPS = {"lv-mr": 1.6, "assorted": 0.8}
+GROUPS = {"lv-mr": 1.6, "assorted": 0.7, "crowded": 1.5}
 FURTHER = 0.25
 SMALLEST = 50  # pixels
 
@@ -51,7 +51,8 @@ def slices(data: str, per_group: int | None = None) -> list[Example]:
     """Each labelled slice, further structures in the same images and random shapes, under every seed."""
     own = [(case, case.group) for case in cases(data, per_group=per_group)]
     own += [
-        (_reseeded(from_phantom("assorted", str(k), assorted(rng=k))), "assorted")
+        (_reseeded(from_phantom(make.__name__, str(k), make(rng=k))), make.__name__)
+        for make in (assorted, crowded)
         for k in range(per_group or 150)
     ]
     further = list(_further(per_group)) if data == "public" else []
