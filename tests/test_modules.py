@@ -74,7 +74,8 @@ def test_a_texture_is_learnt_from_a_mask_in_a_colour_volume():
 def test_colour_separates_what_grey_cannot(method):
     image = scanned(np.where(disc()[..., None], (0.7, 0.3, 0.5), (0.3, 0.7, 0.5)))
     assert dice(ml.segment(image, SEED, method), disc()) > 0.88
-    assert dice(ml.segment(image.mean(axis=-1), SEED, method), disc()) < 0.7
+    grey = ml.segment(image.mean(axis=-1), SEED, method)
+    assert grey.status == "leaked" or dice(grey, disc()) < 0.7
 
 
 def test_each_gabor_filter_answers_to_its_own_wave():

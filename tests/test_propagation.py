@@ -194,3 +194,9 @@ def test_an_object_that_leaves_a_seeded_slice_is_not_lost():
     truth = np.stack([RODS[0], RODS[0] & (Z[:7] < 6), RODS[0] & (Z[:7] < 6)])
     result = ml.segment(scan(truth, "tzyx"), [ml.Point((0, z, 40, 20)) for z in (2, 6)])
     assert result.status == "converged" and dice(result, truth) > 0.97
+
+
+def test_inside_an_extent_a_sudden_widening_is_found_afresh():
+    truth = np.hypot(Y - 40, X - 40) <= np.where(Z < 4, 13, 23)
+    found = ml.segment(scan(truth), ml.Disc((1, 40, 40), 6), extent=(0, 12))
+    assert dice(found, truth) > 0.98

@@ -15,6 +15,7 @@ from ..shapes.request import shared_out
 
 PATCH, SLACK = 24, 8  # the cells that are compared round the object, and the most that they may have shifted
 LEAST_CONFIDENCE = 0.4
+AFRESH_CONFIDENCE, MOST_GROWTH = 0.7, 3.5
 LEAST_DICE = 0.6  # with the plane before, for methods that give no confidence
 
 
@@ -40,6 +41,17 @@ def carry(
         if len(prompt.through) or len(prompt.include) or _continues(found[-1], previous, target):
             good.append(found[-1])
     return joined(good or found), bool(good)
+
+
+def afresh(method: Method, outcome: Outcome, target: Scene) -> Outcome | None:
+    """A search with `outcome` as a mere seed, for an object that has changed too much to be carried."""
+    if outcome.confidence is None:
+        return None
+    found, before = converge(target, {"": [Prompt(outcome.region, sized=False)]}, method)[""], outcome.region
+    plausible = (
+        found.region.overlap(before) > before.size / 2 and found.region.size < MOST_GROWTH * before.size
+    )
+    return found if plausible and (found.confidence or 0) >= AFRESH_CONFIDENCE else None
 
 
 def registered(source: Scene, contour: np.ndarray, target: Scene) -> tuple[np.ndarray, float, float]:

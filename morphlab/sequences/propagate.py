@@ -13,10 +13,11 @@ from ..shapes.region import Region, corner_of, union, widened
 from ..shapes.request import Marks
 from ..shapes.seeds import Index
 from ..threads import interleaved
-from .carry import carry, registered
+from .carry import afresh, carry, registered
 from .stack import Stack
 
 Found = tuple[Index, Outcome]
+TIP = 2  # the last planes of an extent, where a new search would rather find the object's surroundings
 DOUBTFUL = 0.2
 OUTLIER = 0.1  # a plane is bad if the one after it correlates this much better with the one before it
 
@@ -82,6 +83,13 @@ def walk(
             return
         else:
             found, good = carry(method, source, outcome, target, marks=marks.get(index))
+            if (
+                not good
+                and k < sure - TIP
+                and index not in marks
+                and (anew := afresh(method, outcome, target))
+            ):
+                found, good = anew, True
             if not good:
                 if k == latest + 1 < len(route) - 1 and _is_bad(stack, source, outcome, route[k : k + 2]):
                     skipped = index, found

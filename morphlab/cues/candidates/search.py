@@ -21,6 +21,7 @@ from .tile import MIDDLE, Tile, square_frame, tile_of
 
 SAMPLES = 24  # points that stand for the seed
 NO_PINS = np.empty((0, 2))
+ASTRAY = 30.0  # the object fills most of the seed. Fitted terms cannot promise that, so this penalty does.
 CREDIBLE = 0.0  # once a candidate scores this, a tile with no better one ends the survey
 
 
@@ -99,4 +100,6 @@ class Search:
             likeness = compare(contours, before, features, scores, level, unit, previous.match)
             features = np.hstack([features, likeness])
             scores = self.formulas["carried score"](features, NAMES + CARRIED)
+        else:
+            scores -= ASTRAY * np.maximum(0.5 - features[:, NAMES.index("covered")], 0)
         return Pool(frame.to_image(contours), features, scores)

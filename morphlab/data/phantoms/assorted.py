@@ -7,10 +7,15 @@ from .phantom import Phantom, assemble, mottle, rayleigh
 
 
 def assorted(*, rng: int = 0) -> Phantom:
-    """A blob, a flower or a few joined bars, darker or brighter than a plain or patchy background."""
+    """A blob, a flower, a ring or some bars, darker or brighter than a plain or patchy background."""
     random = np.random.default_rng(rng)
     size = int(np.exp(random.uniform(np.log(24), np.log(330))))
     truth = _shape(random, size, rng % 3)
+    if rng % 6 == 0 or rng % 12 == 1:
+        depth = ndimage.distance_transform_edt(truth)
+        truth &= np.roll(depth, size // 60, 0) < max(
+            random.uniform(0.25, 0.7) * depth.max(), 3.5 + size // 60
+        )
     clean = np.zeros(truth.shape)
     if random.random() < 0.5:
         patches = np.digitize(mottle(random, truth.shape, size / 12), [-1, -0.3, 0.3, 1])

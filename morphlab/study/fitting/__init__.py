@@ -19,7 +19,7 @@ __all__ = ["Example", "Trial", "carried", "fit", "fit_carried", "seeded", "slice
 GOOD = 0.7  # the Dice whose chance the confidence gives
 HEDGE = 0.7  # on new images a fitted score is too sure of itself, and a flatter vote does better
 SIGNED = ("dark", "mean", "outside")  # too few stacks are dark to learn from these
-TERMS = {"score": 60, "confidence": 5, "carried score": 14, "carried confidence": 7}
+TERMS = {"score": 64, "confidence": 5, "carried score": 14, "carried confidence": 7}
 
 
 def fit(trials: Sequence[Trial], constants: str | None = None) -> str:

@@ -17,7 +17,7 @@ from ...shapes.seeds import Disc, Point
 
 # How much each kind of seed counts. "altered" is a new disc in a resampled, regraded and noisier image.
 SEEDS = {
-    "disc": 3.0,
+    "disc": 3.6,
     "altered": 1.0,
     "click": 0.6,
     "edge": 0.45,
@@ -27,7 +27,7 @@ SEEDS = {
     "fitting": 0.15,
 }
 # The labelled groups count 1 unless named here. Further structures in their images count as FURTHER.
-GROUPS = {"lv-mr": 1.6, "assorted": 0.7, "crowded": 1.5}
+GROUPS = {"lv-mr": 1.6, "assorted": 1.0, "crowded": 1.3}
 FURTHER = 0.25
 SMALLEST = 50  # pixels
 

@@ -14,7 +14,7 @@ from ...methods.avm import AVM
 from ...segmentation import segment
 from ...sequences.carry import carry
 from ...sequences.stack import Stack
-from ...shapes.components import components
+from ...shapes.components import components, fill_holes
 from ...shapes.region import Region
 from .examples import Example
 
@@ -40,9 +40,10 @@ def seeded(examples: Sequence[Example], constants: str | None) -> Iterator[Trial
         [planes] = segment(example.case.image, example.seed, method).parts.values()
         truth, ballot = np.asarray(example.case.truth), planes[()].ranking
         assert isinstance(ballot, Ballot)
-        wrong, sizes = _errors(ballot.pool.contours, np.pad(truth.cumsum(axis=1), ((0, 0), (1, 0))))
+        whole = fill_holes(truth)  # candidates are outer boundaries; the models cut the holes out
+        wrong, sizes = _errors(ballot.pool.contours, np.pad(whole.cumsum(axis=1), ((0, 0), (1, 0))))
         yield _trial(
-            example, planes[()], truth, wrong / (sizes + truth.sum()) / 0.15, HOPELESS, example.weight
+            example, planes[()], truth, wrong / (sizes + whole.sum()) / 0.15, HOPELESS, example.weight
         )
 
 
