@@ -21,7 +21,7 @@ EVIDENCE = ("discord", "best score")
 ALIKE = 0.85  # candidates with this Dice are one alternative
 MOST_ALTERNATIVES = 8
 CONSIDERED = 80
-BLURRED, NOISE = 0.65, -1.0  # nearly every result in pure noise has more overlap, and a lower score
+NOISE = ((0.65, -1.0), (0.85, 3.0))  # results in pure noise have more overlap and a lower score than one pair
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,8 @@ class Ballot:
     def unbounded(self) -> bool:
         """Whether the outside looks like the inside, and the boundary scores no better than one in noise."""
         facts = dict(zip(self._names, self.evidence[0].tolist(), strict=True))
-        return facts["overlap"] > BLURRED and SCORE_UNIT * facts.get("score", facts["best score"]) < NOISE
+        score = SCORE_UNIT * facts.get("score", facts["best score"])
+        return any(facts["overlap"] > overlap and score < most for overlap, most in NOISE)
 
     @property
     def _names(self) -> tuple[str, ...]:

@@ -21,7 +21,8 @@ from .tile import MIDDLE, Tile, square_frame, tile_of
 
 SAMPLES = 24  # points that stand for the seed
 NO_PINS = np.empty((0, 2))
-ASTRAY = 30.0  # the object fills most of the seed. Fitted terms cannot promise that, so this penalty does.
+# Fitted terms cannot promise that the winner holds most of the seed, or has any edge. Penalties do.
+PENALTY = 30.0
 CREDIBLE = 0.0  # once a candidate scores this, a tile with no better one ends the survey
 
 
@@ -101,5 +102,6 @@ class Search:
             features = np.hstack([features, likeness])
             scores = self.formulas["carried score"](features, NAMES + CARRIED)
         else:
-            scores -= ASTRAY * np.maximum(0.5 - features[:, NAMES.index("covered")], 0)
+            scores -= PENALTY * np.maximum(0.5 - features[:, NAMES.index("covered")], 0)
+        scores -= 2 * PENALTY * np.maximum(0.45 - features[:, NAMES.index("alignment")], 0)
         return Pool(frame.to_image(contours), features, scores)
