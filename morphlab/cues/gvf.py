@@ -1,4 +1,4 @@
-"""Gradient vector flow (Xu and Prince, 1998), solved to its steady state.
+"""Gradient vector flow (Xu and Prince, 1998), solved to its steady state or diffused for some steps.
 
 The field v satisfies mu Laplacian(v) = |grad f|^2 (v - grad f), with no flow across the image's edge. The
 authors' iteration needs about as many steps as the image has pixels to get there. Conjugate gradients with a
@@ -118,3 +118,22 @@ def _coarsened(fine: np.ndarray) -> np.ndarray:
         if n % 2:
             target[-1] += source[-1]
     return out
+
+
+@kernel
+def diffused_flow(slope: np.ndarray, mu: float, steps: int) -> np.ndarray:
+    """Xu and Prince's iteration. The pull towards `slope` is implicit, so that only mu limits the step."""
+    _, rows, n = slope.shape
+    hold = slope[0] ** 2 + slope[1] ** 2
+    old, new = slope.copy(), slope.copy()
+    for _ in range(steps):
+        for axis in range(2):
+            v = old[axis]
+            for y in range(rows):
+                above, here, below = v[max(y - 1, 0)], v[y], v[min(y + 1, rows - 1)]
+                for x in range(n):
+                    spread = above[x] + below[x] + here[max(x - 1, 0)] + here[min(x + 1, n - 1)] - 4 * here[x]
+                    pulled = here[x] + mu * spread + hold[y, x] * slope[axis, y, x]
+                    new[axis, y, x] = pulled / (1 + hold[y, x])
+        old, new = new, old
+    return old

@@ -6,9 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from ..cues.edges import edge_strength, gradient
-from ..cues.gvf import gradient_vector_flow
+from ..cues.gvf import diffused_flow, gradient_vector_flow
 from ..errors import InputError
-from ..jit import kernel
 from .snake import Spline, saturated
 
 
@@ -82,26 +81,7 @@ class GVF(Spline):
         else:
             edges = np.sqrt(strength / (strength.max() or 1))
         if self.flow_iterations:
-            flow = _diffused(gradient(edges), self.regularisation, self.flow_iterations)
+            flow = diffused_flow(gradient(edges), self.regularisation, self.flow_iterations)
         else:
             flow = gradient_vector_flow(edges, self.regularisation)
         return saturated(flow, self.weak_flow + 1e-10)
-
-
-@kernel
-def _diffused(slope: np.ndarray, mu: float, steps: int) -> np.ndarray:
-    """Xu and Prince's iteration. The pull towards `slope` is implicit, so that only mu limits the step."""
-    _, rows, n = slope.shape
-    hold = slope[0] ** 2 + slope[1] ** 2
-    old, new = slope.copy(), slope.copy()
-    for _ in range(steps):
-        for axis in range(2):
-            v = old[axis]
-            for y in range(rows):
-                above, here, below = v[max(y - 1, 0)], v[y], v[min(y + 1, rows - 1)]
-                for x in range(n):
-                    spread = above[x] + below[x] + here[max(x - 1, 0)] + here[min(x + 1, n - 1)] - 4 * here[x]
-                    pulled = here[x] + mu * spread + hold[y, x] * slope[axis, y, x]
-                    new[axis, y, x] = pulled / (1 + hold[y, x])
-        old, new = new, old
-    return old

@@ -12,9 +12,8 @@ from ...errors import InputError
 
 FORMULAS = ("score", "confidence", "carried score", "carried confidence")
 SCORE_UNIT = 20.0  # a score that is itself a feature is divided by this, to be of a size with the others
-FARTHEST = (
-    1.5  # from its typical value that a feature counts, so that no formula is stretched far past its data
-)
+# A feature counts up to this far from its typical value, so that no formula is stretched far past its data.
+FARTHEST = 1.5
 
 
 @dataclass(frozen=True)

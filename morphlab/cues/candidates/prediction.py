@@ -140,9 +140,10 @@ def _stretched(values: np.ndarray) -> np.ndarray:
 def _boundary(pool: Pool, votes: np.ndarray, grey: np.ndarray, prompt: Prompt) -> np.ndarray:
     alignment = pool.leaders.shares @ pool.leaders.features[:, NAMES.index("alignment")]
     radius = float(votes.sum() / np.pi) ** 0.5
-    margin = GENEROSITY * (CRISP - alignment) + SHORTFALL * (1 - alignment) * (prompt.previous is not None)
+    margin = GENEROSITY * (CRISP - alignment)
     distance = redistance(elected(votes))
     if prompt.previous is not None:
+        margin += SHORTFALL * (1 - alignment)
         # The score expects an object to change slowly. An image of just two levels leaves no such doubt.
         smooth = blur(grey, 1.2)
         inner, outer, stray = snap.two_levels(distance, smooth, radius)
