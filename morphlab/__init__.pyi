@@ -2,11 +2,6 @@ from . import data as data
 from . import plot as plot
 from .actions.replay import replay as replay
 from .actions.session import Session as Session
-from .cues.bayes import Bayes as Bayes
-from .cues.bayes import Intensity as Intensity
-from .cues.candidates import Candidates as Candidates
-from .cues.prior import ShapePrior as ShapePrior
-from .cues.texture import Gabor as Gabor
 from .data import phantoms as phantoms
 from .errors import InputError as InputError
 from .evolution import Status as Status
@@ -27,9 +22,12 @@ from .methods.snake import Snake as Snake
 from .metrics.compare import Comparison as Comparison
 from .metrics.compare import compare as compare
 from .result import Result as Result
+from .roi.bayes import Bayes as Bayes
+from .roi.bayes import Intensity as Intensity
+from .roi.candidates import Candidates as Candidates
+from .roi.prior import ShapePrior as ShapePrior
+from .roi.texture import Gabor as Gabor
 from .segmentation import segment as segment
-from .sequences.surface import mesh as mesh
-from .sequences.surface import scene as scene
 from .shapes.seeds import Disc as Disc
 from .shapes.seeds import Mask as Mask
 from .shapes.seeds import Point as Point
@@ -42,6 +40,8 @@ from .study.evaluate import by_group as by_group
 from .study.evaluate import evaluate as evaluate
 from .study.evaluate import score as score
 from .study.report import Report as Report
+from .volumes.surface import mesh as mesh
+from .volumes.surface import scene as scene
 from .widgets.workbench import Workbench as Workbench
 
 __version__: str

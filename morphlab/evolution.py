@@ -10,8 +10,8 @@ from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from .cues.roi import ROI, Ranking
-from .cues.view import Frame, Scene, View
+from .features.view import Frame, Scene, View
+from .roi.prediction import ROI, Ranking
 from .settings import Settings
 from .shapes.distance import distance_map, exclusive
 from .shapes.prompt import Prompt, obey

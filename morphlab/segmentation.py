@@ -13,13 +13,13 @@ from .evolution import Method, Outcome, Status, converge
 from .image import as_image
 from .methods import method_of
 from .result import Result
-from .sequences import solid
-from .sequences.progress import Progress
-from .sequences.stack import Stack
-from .sequences.sweep import Planes, Sweep, beside, combined, to_track
 from .shapes.prompt import Prompt
 from .shapes.request import Marks, Prompts, marks_of, read_request
 from .shapes.seeds import Index
+from .volumes import solid
+from .volumes.progress import Progress
+from .volumes.stack import Stack
+from .volumes.sweep import Planes, Sweep, beside, combined, to_track
 
 Mode = Literal["auto", "plane", "slices", "3d"]
 Extent = tuple[int, int] | None

@@ -6,7 +6,7 @@ from drawn import dice, disc, scanned
 from scipy import stats
 
 import morphlab as ml
-from morphlab.cues.bayes import histogram_module
+from morphlab.roi.bayes import histogram_module
 from morphlab.shapes.contour import area, perimeter
 from morphlab.shapes.region import Region, whole
 

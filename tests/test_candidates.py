@@ -7,11 +7,11 @@ import pytest
 from scipy import ndimage, spatial
 
 import morphlab as ml
-from morphlab.cues.candidates import bits
-from morphlab.cues.candidates.constants import Formula, formulas
-from morphlab.cues.candidates.features import NAMES, describe
-from morphlab.cues.candidates.paths import CIRCLE, best_path, ellipse_fan
-from morphlab.cues.candidates.polygon import hull, moments, vote
+from morphlab.roi.candidates import bits
+from morphlab.roi.candidates.constants import Formula, formulas
+from morphlab.roi.candidates.features import NAMES, describe
+from morphlab.roi.candidates.paths import CIRCLE, best_path, ellipse_fan
+from morphlab.roi.candidates.polygon import hull, moments, vote
 from morphlab.shapes.contour import area
 from morphlab.study import fitting
 from morphlab.study.fitting.regression import Contests

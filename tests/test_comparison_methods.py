@@ -7,9 +7,9 @@ from scipy import ndimage
 from skimage.segmentation import active_contour, chan_vese
 
 import morphlab as ml
-from morphlab.cues.gvf import gradient_vector_flow
-from morphlab.cues.view import Scene
 from morphlab.evolution import converge
+from morphlab.features.gvf import gradient_vector_flow
+from morphlab.features.view import Scene
 from morphlab.shapes.prompt import Prompt
 from morphlab.shapes.region import Region
 

@@ -5,9 +5,9 @@ import pytest
 from scipy import ndimage, stats
 from skimage.feature import canny
 
-from morphlab.cues.density import kernel_density, quantise
-from morphlab.cues.edges import blur, edge_distance, edge_map, edge_strength, gradient
-from morphlab.cues.view import Frame, Scene, resample
+from morphlab.features.density import kernel_density, quantise
+from morphlab.features.edges import blur, edge_distance, edge_map, edge_strength, gradient
+from morphlab.features.view import Frame, Scene, resample
 from morphlab.methods.curve import advance, smooth
 from morphlab.shapes.contour import area
 from morphlab.shapes.distance import distance_map

@@ -9,12 +9,12 @@ from scipy import ndimage
 import morphlab as ml
 from morphlab.evolution import Outcome, Status
 from morphlab.image import build_image
-from morphlab.sequences import loft
 from morphlab.shapes.contour import area, nearest, resample
 from morphlab.shapes.raster import fill, outline
 from morphlab.shapes.region import Region
 from morphlab.shapes.registration import Shape, register
 from morphlab.shapes.triangles import cap
+from morphlab.volumes import loft
 
 ANGLES = np.linspace(0, 2 * np.pi, 50, endpoint=False)
 

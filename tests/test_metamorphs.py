@@ -8,8 +8,8 @@ from drawn import X, Y, dice, disc, scanned
 from scipy import ndimage
 
 import morphlab as ml
-from morphlab.cues.view import Scene
 from morphlab.evolution import converge
+from morphlab.features.view import Scene
 from morphlab.shapes.ffd import SAFE_MOVE, Lattice
 from morphlab.shapes.prompt import Prompt
 from morphlab.shapes.region import Region

@@ -9,8 +9,8 @@ from morphlab import threads
 from morphlab.data.phantoms.assorted import egg
 from morphlab.evolution import Outcome, Status
 from morphlab.methods import METHODS
-from morphlab.sequences import propagate
 from morphlab.shapes.region import Region
+from morphlab.volumes import propagate
 
 Z, Y, X = np.indices((13, 80, 80))
 EGG = np.hypot(np.hypot((Y - 40) / 20, (X - 40) / 24), (Z - 6) / 4.5) <= 1  # slices 2 to 10
@@ -106,7 +106,7 @@ def test_an_interrupt_keeps_the_slices_that_are_done(monkeypatch):
 
 @pytest.mark.parametrize("shown", [True, False])
 def test_long_work_shows_its_progress(monkeypatch, capsys, shown):
-    monkeypatch.setattr("morphlab.sequences.progress.PATIENCE", 0)
+    monkeypatch.setattr("morphlab.volumes.progress.PATIENCE", 0)
     ml.segment(scan(EGG), SEED, progress=shown)
     assert ("Segmenting" in capsys.readouterr().err) == shown
 

@@ -8,18 +8,18 @@ from scipy import ndimage, sparse
 
 import morphlab as ml
 from morphlab import threads
-from morphlab.cues.solid.appearance import Grey
-from morphlab.cues.solid.bodies import bodies, chosen, contacts
-from morphlab.cues.solid.enclosure import enclosure
-from morphlab.cues.solid.rays import RADII, Rays
-from morphlab.cues.view import Scene
 from morphlab.evolution import Outcome, Status
+from morphlab.features.view import Scene
 from morphlab.methods.avm_surface import relax
 from morphlab.result import Result
-from morphlab.sequences.solid import grow, suits
-from morphlab.sequences.stack import Stack
+from morphlab.roi.solid.appearance import Grey
+from morphlab.roi.solid.bodies import bodies, chosen, contacts
+from morphlab.roi.solid.enclosure import enclosure
+from morphlab.roi.solid.rays import RADII, Rays
 from morphlab.shapes.mesh import Mesh, read_at
 from morphlab.shapes.region import Field, Region
+from morphlab.volumes.solid import grow, suits
+from morphlab.volumes.stack import Stack
 
 SHAPE = (56, 64, 64)
 

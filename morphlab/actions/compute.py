@@ -8,13 +8,13 @@ import xarray as xr
 from ..errors import InputError
 from ..evolution import Outcome, Status, joined
 from ..segmentation import correct_plane, segment
-from ..sequences.propagate import propagate
-from ..sequences.stack import Stack
-from ..sequences.sweep import to_track
 from ..shapes.contour import respace
 from ..shapes.prompt import Prompt, obey
 from ..shapes.raster import fill
 from ..shapes.seeds import Disc, Index, Point, Polygon, place, sizes_of
+from ..volumes.propagate import propagate
+from ..volumes.stack import Stack
+from ..volumes.sweep import to_track
 from .codec import Json, decode_method, decode_outcome, encode_outcome
 from .state import Plane, State, Structure, planned
 

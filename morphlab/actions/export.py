@@ -6,7 +6,7 @@ from ..io.atomic import FilePath, as_path
 from ..io.meshes import SUFFIXES
 from ..measurements.measure import measure
 from ..result import Result
-from ..sequences.surface import scene
+from ..volumes.surface import scene
 
 
 def export(result: Result, path: FilePath, *, t: int | None = None) -> None:

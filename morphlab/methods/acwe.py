@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..cues.view import LEVELS, Scene, View
 from ..evolution import Method, Model
+from ..features.view import LEVELS, Scene, View
 from ..jit import kernel
 from ..shapes.prompt import Prompt
 from ..shapes.raster import trace

@@ -5,14 +5,14 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from ..cues.bayes import Bayes
-from ..cues.candidates import Candidates
-from ..cues.edges import edge_distance, edge_map, edge_strength, gradient
-from ..cues.roi import ROI, Guide, Prediction
-from ..cues.view import Scene
 from ..errors import InputError
 from ..evolution import Method, Model
+from ..features.edges import edge_distance, edge_map, edge_strength, gradient
+from ..features.view import Scene
 from ..jit import kernel
+from ..roi.bayes import Bayes
+from ..roi.candidates import Candidates
+from ..roi.prediction import ROI, Guide, Prediction
 from ..shapes.components import components, fill_holes, piece_under
 from ..shapes.contour import area, normals, respace
 from ..shapes.distance import distance_map

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..cues.roi import ROI, Guide
 from ..jit import kernel
+from ..roi.prediction import ROI, Guide
 from ..shapes.components import components, fill_holes
 from ..shapes.distance import distance_map
 from ..shapes.mesh import Mesh, read_at

@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..cues.edges import edge_strength, gradient
-from ..cues.gvf import diffused_flow, gradient_vector_flow
 from ..errors import InputError
+from ..features.edges import edge_strength, gradient
+from ..features.gvf import diffused_flow, gradient_vector_flow
 from .snake import Spline, saturated
 
 

@@ -5,13 +5,13 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from ..cues.bayes import Bayes
-from ..cues.candidates import Candidates
-from ..cues.edges import blur, edge_distance, edge_map
-from ..cues.roi import ROI, Guide, Prediction
-from ..cues.view import Scene
 from ..errors import InputError
 from ..evolution import Method, Model
+from ..features.edges import blur, edge_distance, edge_map
+from ..features.view import Scene
+from ..roi.bayes import Bayes
+from ..roi.candidates import Candidates
+from ..roi.prediction import ROI, Guide, Prediction
 from ..shapes.distance import redistance
 from ..shapes.ffd import Lattice, displaced
 from ..shapes.prompt import Prompt

@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..cues.edges import edge_strength, gradient
-from ..cues.view import Scene, View
 from ..evolution import Method, Model
+from ..features.edges import edge_strength, gradient
+from ..features.view import Scene, View
 from ..jit import kernel
 from ..shapes.contour import normals, respace
 from ..shapes.prompt import Prompt

@@ -12,8 +12,8 @@ from ..actions.codec import Json
 from ..actions.state import Plane
 from ..evolution import Outcome, Status
 from ..image import grid_of
-from ..sequences.stack import Stack
 from ..shapes.seeds import Index
+from ..volumes.stack import Stack
 from .controller import Controller
 from .drawing import TRUTH, colour_of, usual_window, visible
 

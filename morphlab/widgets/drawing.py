@@ -8,9 +8,9 @@ from html import escape
 import numpy as np
 from PIL import Image
 
-from ..sequences.stack import Stack
 from ..shapes.region import Region, corner_of, shape_of, widened
 from ..shapes.seeds import Index
+from ..volumes.stack import Stack
 
 # Okabe and Ito's colours, lightest first, as they lie on dark scans. Their green is kept for the truth.
 COLOURS = ("#E69F00", "#56B4E9", "#CC79A7", "#F0E442", "#D55E00", "#0072B2")

@@ -10,9 +10,9 @@ from gated import write_discs
 
 import morphlab as ml
 from morphlab.image import build_image
-from morphlab.sequences.progress import Progress
 from morphlab.study.cohort import run as driver
 from morphlab.study.cohort.store import Place
+from morphlab.volumes.progress import Progress
 
 SAMPLE = Path(__file__).parent / "version-1"
 

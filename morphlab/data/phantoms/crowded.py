@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import ndimage
 
-from ...cues.view import resample
+from ...features.view import resample
 from .phantom import Phantom, assemble, mottle, rician
 
 Points = list[tuple[float, float, float, float]]  # z, y, x and a radius, in mm

@@ -6,10 +6,10 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from ...cues.candidates.ballot import EVIDENCE
-from ...cues.candidates.constants import Formula, centred, formulas, text_of
-from ...cues.candidates.features import NAMES
-from ...cues.candidates.likeness import CARRIED
+from ...roi.candidates.ballot import EVIDENCE
+from ...roi.candidates.constants import Formula, centred, formulas, text_of
+from ...roi.candidates.features import NAMES
+from ...roi.candidates.likeness import CARRIED
 from .examples import Example, slices, stacks
 from .regression import Contests
 from .trials import Trial, carried, seeded

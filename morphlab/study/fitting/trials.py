@@ -6,16 +6,16 @@ from itertools import pairwise
 
 import numpy as np
 
-from ...cues.candidates import Candidates
-from ...cues.candidates.ballot import Ballot
 from ...evolution import Outcome, Status
 from ...jit import kernel
 from ...methods.avm import AVM
+from ...roi.candidates import Candidates
+from ...roi.candidates.ballot import Ballot
 from ...segmentation import segment
-from ...sequences.carry import carry
-from ...sequences.stack import Stack
 from ...shapes.components import components, fill_holes
 from ...shapes.region import Region
+from ...volumes.carry import carry
+from ...volumes.stack import Stack
 from .examples import Example
 
 HOPELESS = 0.02  # a worth that every candidate has, so that an example with no good one cannot dominate

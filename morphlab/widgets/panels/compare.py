@@ -9,8 +9,8 @@ import ipywidgets as w
 from ...actions.codec import encode_settings
 from ...actions.compute import segmented
 from ...methods import METHODS
-from ...sequences.stack import Stack
 from ...shapes.region import Region
+from ...volumes.stack import Stack
 from ..controller import Controller
 from ..drawing import TRUTH, Closeup, lines
 from .panel import Outdated, Panel, Sight

@@ -7,9 +7,9 @@ import numpy as np
 
 from ...actions.compute import seeded
 from ...evolution import Step
-from ...sequences.stack import Stack
 from ...shapes.raster import fill
 from ...shapes.region import union
+from ...volumes.stack import Stack
 from ..controller import Controller
 from ..drawing import Closeup, figure, lines, picture
 from .panel import Outdated, Panel, Sight

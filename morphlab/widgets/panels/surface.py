@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...sequences.surface import mesh
+from ...volumes.surface import mesh
 from ..controller import Controller
 from .measure import Measure
 from .panel import Outdated, Sight

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...features.density import kernel_density, quantise
+from ...features.edges import blur
+from ...features.view import LEVELS, Frame, Scene, View
 from ...shapes.components import fill_holes, piece_under
 from ...shapes.contour import area, resample
 from ...shapes.distance import distance_map, redistance
@@ -11,10 +14,7 @@ from ...shapes.prompt import Prompt
 from ...shapes.raster import outline
 from ...shapes.region import Field, Region
 from .. import solid
-from ..density import kernel_density, quantise
-from ..edges import blur
-from ..roi import ROI, Guide, Prediction
-from ..view import LEVELS, Frame, Scene, View
+from ..prediction import ROI, Guide, Prediction
 from . import corrections, snap
 from .ballot import Ballot, chosen
 from .constants import formulas

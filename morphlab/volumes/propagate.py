@@ -3,8 +3,8 @@
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from ..cues.view import Scene
 from ..evolution import Method, Outcome, Status
+from ..features.view import Scene
 from ..shapes.contour import area
 from ..shapes.distance import signed_distance
 from ..shapes.prompt import Prompt, obey

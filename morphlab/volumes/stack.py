@@ -2,8 +2,8 @@
 
 import xarray as xr
 
-from ..cues.view import Scene
 from ..errors import InputError
+from ..features.view import Scene
 from ..image import grid_of, ordered
 from ..shapes.seeds import Index, sizes_of
 

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from ...errors import InputError
+from ...features.view import Scene
 from ...shapes.raster import trace
 from ...shapes.region import Field, Region
-from ..view import Scene
 from .constants import SCORE_UNIT, Formula
 from .features import NAMES
 from .likeness import CARRIED

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...features.edges import blur
+from ...features.view import Frame, resample
 from ...jit import kernel
 from ...shapes.components import fill_holes
 from ...shapes.distance import redistance
 from ...shapes.prompt import Prompt
 from ...shapes.region import Region
-from ..edges import blur
-from ..view import Frame, resample
 from .appearance import Grey
 from .look import Look, pieces_under
 

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from ...features.view import Frame, Scene
 from ...jit import kernel
 from ...shapes.contour import area, resample
 from ...shapes.raster import trace
 from ...shapes.region import Field
-from ..view import Frame, Scene
 from .polygon import POINTS, vote
 from .tile import square_frame
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..cues.view import Scene
 from ..errors import InputError
 from ..evolution import Method, Outcome, Status, converge, worst
+from ..features.view import Scene
 from ..shapes.components import components, pieces_apart
 from ..shapes.prompt import Prompt
 from ..shapes.region import Region, union

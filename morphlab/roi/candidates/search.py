@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from ...features.edges import blur
+from ...features.view import Frame, Scene
 from ...shapes.contour import normals, resample
 from ...shapes.prompt import Prompt
 from ...shapes.region import Region, widened
-from ..edges import blur
-from ..view import Frame, Scene
 from .bits import SIDE
 from .constants import Formula
 from .features import NAMES, describe

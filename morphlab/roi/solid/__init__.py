@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from ...features.density import kernel_density, quantise
+from ...features.edges import blur
+from ...features.view import LEVELS, Scene, View
 from ...shapes.components import fill_holes
 from ...shapes.distance import redistance
 from ...shapes.prompt import Prompt
 from ...shapes.region import Field, Region, whole
-from ..density import kernel_density, quantise
-from ..edges import blur
-from ..roi import ROI, Guide, Prediction
-from ..view import LEVELS, Scene, View
+from ..prediction import ROI, Guide, Prediction
 from .appearance import Grey, typical
 from .contest import contest
 from .look import pieces_under

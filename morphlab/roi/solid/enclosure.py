@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ...features.edges import blur, edge_strength
 from ...shapes.region import Field, Region
-from ..edges import blur, edge_strength
 from .appearance import Grey, compressed, typical
 from .rays import RADII, Rays
 from .survey import BALL, OUTWARD

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import InputError
+from ..features.density import quantise
+from ..features.edges import blur
+from ..features.view import LEVELS, View
 from ..settings import Settings
 from .bayes import Likelihoods, histogram_module, numbers
-from .density import quantise
-from .edges import blur
-from .view import LEVELS, View
 
 BANDWIDTH = 0.3  # sigma of each filter over its centre frequency, so that neighbours an octave apart overlap
 

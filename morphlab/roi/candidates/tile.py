@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...features.edges import blur
+from ...features.view import Frame, Scene
 from ...jit import kernel
-from ..edges import blur
-from ..view import Frame, Scene
 from .bits import SIDE
 
 MIDDLE = (SIDE - 1) / 2

@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ..errors import InputError
+from ..features.view import View
 from ..image import as_image, grid_of, ordered
 from ..settings import Settings
 from ..shapes.contour import area, resample
@@ -20,7 +21,6 @@ from ..shapes.distance import signed_distance
 from ..shapes.raster import fill, outline
 from ..shapes.region import Region, Window, whole
 from .bayes import STRONGEST_ODDS, Likelihoods, numbers
-from .view import View
 
 POINTS = 96  # on an outline
 CELLS = 32  # of a distance map, to a shape's radius

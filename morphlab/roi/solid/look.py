@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ...features.edges import blur, edge_strength
+from ...features.view import Frame
 from ...shapes.components import components, fill_holes
 from ...shapes.distance import signed_distance
 from ...shapes.prompt import Prompt
 from ...shapes.region import Region, corner_of, whole, widened
-from ..edges import blur, edge_strength
-from ..view import Frame
 from .appearance import Cells, Grey, compressed, posterior, typical
 from .bodies import bodies, chosen, contacts, spread
 from .rays import RADII, Rays

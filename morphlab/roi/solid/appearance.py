@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ...features.view import LEVELS, Frame, Scene
 from ...shapes.region import Region, Window, widened
-from ..view import LEVELS, Frame, Scene
 
 SPREADS = 4.0  # this many spreads from the object's median is half-way to the end of the scale
 KERNEL_WIDTH = 6.0  # levels

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..cues.view import Frame, Scene
 from ..evolution import Method, Outcome, Status, converge, joined
+from ..features.view import Frame, Scene
 from ..jit import kernel
 from ..shapes.contour import area, normals, perimeter, resample
 from ..shapes.prompt import Previous, Prompt

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from ...features.view import Frame
 from ...jit import kernel
 from ...shapes.components import components
 from ...shapes.contour import area, nearest, resample
 from ...shapes.distance import distance_to
 from ...shapes.prompt import Prompt, obey
-from ..view import Frame
 from .bits import SIDE
 from .polygon import POINTS
 from .pool import Pool, consensus

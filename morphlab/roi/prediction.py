@@ -7,11 +7,11 @@ from typing import Protocol
 
 import numpy as np
 
+from ..features.view import Scene, View
 from ..settings import Settings
 from ..shapes.distance import distance_map
 from ..shapes.prompt import Prompt
 from ..shapes.region import Field, Region
-from .view import Scene, View
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..edges import blur
-from ..view import Frame
+from ...features.edges import blur
+from ...features.view import Frame
 from .appearance import Grey, compressed, posterior, typical
 from .survey import Estimate
 

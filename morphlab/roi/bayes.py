@@ -8,6 +8,9 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from ..errors import InputError
+from ..features.density import kernel_density, quantise
+from ..features.edges import blur
+from ..features.view import LEVELS, Scene, View
 from ..image import as_image, ordered
 from ..settings import Settings
 from ..shapes.components import components, fill_holes, piece_under
@@ -15,10 +18,7 @@ from ..shapes.distance import distance_map
 from ..shapes.prompt import Prompt
 from ..shapes.region import Field, Region, Window, corner_of, widened
 from ..shapes.seeds import place
-from .density import kernel_density, quantise
-from .edges import blur
-from .roi import ROI, Prediction
-from .view import LEVELS, Scene, View
+from .prediction import ROI, Prediction
 
 Likelihoods = Callable[[Region, Window], tuple[np.ndarray, np.ndarray]]
 Module = Callable[[View], Likelihoods]

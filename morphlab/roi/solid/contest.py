@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...features.edges import blur, gradient
+from ...features.view import Frame, Scene
 from ...shapes.distance import redistance
 from ...shapes.prompt import Prompt
 from ...shapes.region import Region
 from ...threads import mapped
-from ..edges import blur, gradient
-from ..roi import Prediction
-from ..view import Frame, Scene
+from ..prediction import Prediction
 from .appearance import Grey, compressed
 from .enclosure import enclosure
 from .look import ORIGIN, side_areas

@@ -1,0 +1,1 @@
+"""What is measured in an image: the view, edges, densities and the GVF field."""

@@ -1,0 +1,1 @@
+"""Predictions of the region of interest: the papers' Bayes rule, its modules, and the learnt one."""
