@@ -24,10 +24,11 @@ from .metrics.compare import compare as compare
 from .result import Result as Result
 from .roi.bayes import Bayes as Bayes
 from .roi.bayes import Intensity as Intensity
-from .roi.candidates import Candidates as Candidates
+from .roi.learnt import Candidates as Candidates
 from .roi.prior import ShapePrior as ShapePrior
 from .roi.texture import Gabor as Gabor
 from .segmentation import segment as segment
+from .shapes.seeds import Box as Box
 from .shapes.seeds import Disc as Disc
 from .shapes.seeds import Mask as Mask
 from .shapes.seeds import Point as Point

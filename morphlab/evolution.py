@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
-from itertools import combinations
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -13,10 +12,16 @@ import numpy as np
 from .features.view import Frame, Scene, View
 from .roi.prediction import ROI, Ranking
 from .settings import Settings
+from .shapes.bending import obey
+from .shapes.components import pieces
 from .shapes.distance import distance_map, exclusive
-from .shapes.prompt import Prompt, obey
+from .shapes.prompt import Prompt
 from .shapes.raster import fill, outline
-from .shapes.region import Field, Region, union
+from .shapes.region import Field, Region, neighbours, union
+
+DOUBT = 0.5  # with a lower confidence, a boundary is more likely wrong than right
+MOST_PIECES = 1000  # a mask with more is one model
+REACH = 24  # pixels within which a model is told of other objects; it sees and moves less far
 
 
 class Status(StrEnum):
@@ -25,6 +30,7 @@ class Status(StrEnum):
     DRAWN = "drawn"
     CONVERGED = "converged"
     ITERATION_LIMIT = "iteration limit"
+    DOUBTFUL = "doubtful"
     INTERPOLATED = "interpolated"
     LOST = "lost"
     LEAKED = "leaked"
@@ -74,6 +80,24 @@ class Method(Settings, ABC):
 
     positive: ClassVar[tuple[str, ...]] = ("patience",)
     solid: ClassVar[bool] = False  # whether `start` also takes a volume
+
+    @property
+    def reads_marks(self) -> bool:
+        """Whether a model that is given corrections finds a better boundary. If not, it is bent to them."""
+        return False
+
+    def starts(self, prompt: Prompt) -> list[Prompt]:
+        """The models that one seed starts.
+
+        A method that reads prompts takes each piece of a mask in turn. The others grow or shrink from
+        where they start, which for a box is the middle of it.
+        """
+        if prompt.kind == "mask" and self.reads_marks:
+            return [replace(prompt, seed=piece) for piece in pieces(prompt.seed, gap=2, most=MOST_PIECES)]
+        if prompt.kind == "box" and not self.reads_marks:
+            depth = distance_map(prompt.seed)
+            return [replace(prompt, seed=Region.of(depth.values >= depth.values.max() / 2, depth.corner))]
+        return [prompt]
 
     @abstractmethod
     def start(self, scene: Scene, prompt: Prompt) -> Model: ...
@@ -130,6 +154,11 @@ class Outcome:
             self, region=region, traced=None, status=self.status if region.size else Status.COLLAPSED
         )
 
+    def judged(self) -> "Outcome":
+        """A model that came to rest at a boundary that is probably wrong is doubtful."""
+        unsure = self.status is Status.CONVERGED and self.confidence is not None and self.confidence < DOUBT
+        return replace(self, status=Status.DOUBTFUL) if unsure else self
+
 
 class Run:
     """One model of the object `name`, and how far it has come."""
@@ -145,6 +174,7 @@ class Run:
     def advance(self, rivals: Region | None) -> None:
         self.model.step(None if rivals is None else self.model.view.frame.region_from_image(rivals))
         self.iterations += 1
+        self.__dict__.pop("shape", None)
         moved = np.inf
         if self.iterations % self.method.patience == 0:
             before, self._before = self._before, self.model.interior()
@@ -162,6 +192,7 @@ class Run:
         elif self.iterations >= self.method.max_iterations:
             self.status = Status.ITERATION_LIMIT
 
+    @cached_property
     def shape(self) -> tuple[list[np.ndarray] | None, Region]:
         """The model's contours, if it has any, and its region, in the image's pixels."""
         boundary, frame = self.model.boundary(), self.model.view.frame
@@ -173,22 +204,24 @@ class Run:
 
     def snapshot(self) -> Step:
         return Step(
-            self.name, self.iterations, self.shape()[0] or [], self.model.view.frame, self.model.panels()
+            self.name, self.iterations, self.shape[0] or [], self.model.view.frame, self.model.panels()
         )
 
     def outcome(self) -> Outcome:
-        contours, region = self.shape()
-        if contours and self.prompt.corrected:
-            contours, region = obey(contours, self.prompt, self.scene.shape)
+        contours, region = self.shape
+        ranking, confidence, rivals = self.model.ranking, None, self.prompt.rivals
+        if ranking is not None and ranking.finished:
+            contours, region = None, self.prompt.seed
+        elif contours and len(rivals) and len(held := rivals[region.holds(rivals)]):
+            contours, region = obey(contours, Prompt(region, exclude=held), self.scene.shape)
         status = self.status or Status.INTERRUPTED
-        ranking, confidence = self.model.ranking, None
         if region.size < min(4, self.prompt.seed.size):
             status = Status.COLLAPSED
         elif _floods(region, self.scene.shape) or (ranking is not None and ranking.unbounded):
             status = Status.LEAKED
         if ranking is not None:
             confidence = 0.0 if status in (Status.COLLAPSED, Status.LEAKED) else ranking.confidence(region)
-        return Outcome(region, status, self.iterations, contours, confidence, ranking)
+        return Outcome(region, status, self.iterations, contours, confidence, ranking).judged()
 
 
 def evolve(scene: Scene, prompts: Mapping[str, Sequence[Prompt]], method: Method) -> Iterator[list[Run]]:
@@ -196,30 +229,40 @@ def evolve(scene: Scene, prompts: Mapping[str, Sequence[Prompt]], method: Method
     runs = [Run(name, prompt, scene, method) for name, group in prompts.items() for prompt in group]
     yield runs
     while any(run.status is None for run in runs):
-        held: dict[str, Region] = {}
+        rivals: dict[Run, Region] = {}
         if len(runs) > 1:
             runs = _merged(runs)
-            regions = (union(run.shape()[1] for run in runs if run.name == name) for name in prompts)
-            held = dict(zip(prompts, exclusive(list(regions)), strict=True))
+            rivals = _rivals(runs)
         for run in runs:
             if run.status is None:
-                others = [region for name, region in held.items() if name != run.name and region.size]
-                run.advance(union(others) if others else None)
+                run.advance(rivals.get(run))
         yield runs
+
+
+def _rivals(runs: list[Run]) -> dict[Run, Region]:
+    """For each model, the pixels nearby that other objects hold."""
+    held, found = exclusive([run.shape[1] for run in runs]), {}
+    for run, near in zip(runs, neighbours(held, REACH), strict=True):
+        if others := [held[k] for k in near if runs[k].name != run.name]:
+            found[run] = union(others)
+    return found
 
 
 def converge(
     scene: Scene, prompts: Mapping[str, Sequence[Prompt]], method: Method, *, history: bool = False
 ) -> dict[str, Outcome]:
     """Run `evolve` to its end. Returns one outcome for each name; no two overlap."""
-    steps: list[Step] = []
+    steps: dict[str, list[Step]] = {name: [] for name in prompts}
     for turn, runs in enumerate(evolve(scene, prompts, method)):
-        if history:
-            steps += [run.snapshot() for run in runs if run.iterations == turn]
-    outcomes = {name: joined([run.outcome() for run in runs if run.name == name]) for name in prompts}
-    if history:
-        outcomes = {n: replace(o, history=[s for s in steps if s.name == n]) for n, o in outcomes.items()}
-    return separated(outcomes)
+        for run in runs if history else ():
+            steps[run.name] += [run.snapshot()] if run.iterations == turn else []
+    found: dict[str, list[Outcome]] = {name: [] for name in prompts}
+    for run in runs:
+        found[run.name].append(run.outcome())
+    outcomes = {name: joined(own) for name, own in found.items()}
+    return separated(
+        {name: replace(o, history=steps[name]) for name, o in outcomes.items()} if history else outcomes
+    )
 
 
 def joined(outcomes: Sequence[Outcome]) -> Outcome:
@@ -244,25 +287,26 @@ def separated(outcomes: Mapping[str, Outcome]) -> dict[str, Outcome]:
 
 
 def _merged(runs: list[Run]) -> list[Run]:
-    """Replace two models of one object that have met by one that starts from their union."""
-    for a, b in combinations(runs, 2):
-        if a.name != b.name:
-            continue
-        first, second = a.shape()[1], b.shape()[1]
-        if first.size and second.size and _touch(first, second):
-            marks: dict[str, Any] = {
-                kind: np.vstack([getattr(a.prompt, kind), getattr(b.prompt, kind)])
-                for kind in ("through", "include", "exclude")
-            }
-            both = Run(a.name, Prompt(union([first, second]), found=True, **marks), a.scene, a.method)
-            both.iterations = max(a.iterations, b.iterations)
-            return _merged([both, *(run for run in runs if run not in (a, b))])
-    return runs
+    """Replace the models of one object that have met by one that starts from their union."""
+    regions, groups = [run.shape[1] for run in runs], [{k} for k in range(len(runs))]
+    for i, near in enumerate(neighbours(regions, 1)):
+        for j in near:
+            if runs[i].name == runs[j].name and j not in groups[i] and _touch(regions[i], regions[j]):
+                both = groups[i] | groups[j]
+                for k in both:
+                    groups[k] = both
+    kept = []
+    for k, (run, group) in enumerate(zip(runs, groups, strict=True)):
+        if len(group) == 1:
+            kept.append(run)
+        elif k == min(group):
+            prompt = Prompt(union(regions[j] for j in group), rivals=run.prompt.rivals, found=True)
+            kept.append(Run(run.name, prompt, run.scene, run.method))
+            kept[-1].iterations = max(runs[j].iterations for j in group)
+    return kept
 
 
 def _touch(a: Region, b: Region) -> bool:
-    if any(p.start > q.stop or q.start > p.stop for p, q in zip(a.window, b.window, strict=True)):
-        return False
     near = distance_map(a)
     return bool(Region(near.values > -0.6, near.corner).overlap(b))
 

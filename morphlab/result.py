@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from .errors import InputError
-from .evolution import Method, Outcome, Status, Step, separated, worst
+from .evolution import DOUBT, Method, Outcome, Status, Step, separated, worst
 from .image import on_grid
 from .shapes.raster import fill
 from .shapes.seeds import Index, sizes_of
@@ -86,8 +86,14 @@ class Result:
 
     @property
     def status(self) -> Status:
-        """The worst status of any object in any plane. It compares equal to its text."""
-        return worst([outcome.status for _, _, outcome in self._outcomes()])
+        """The worst status of any object in any plane. It compares equal to its text.
+
+        A few doubtful slices do not make a volume doubtful; its own `confidence` does.
+        """
+        statuses = [outcome.status for _, _, outcome in self._outcomes()]
+        if Status.DOUBTFUL in statuses and (self.confidence or 0) >= DOUBT:
+            statuses = [Status.CONVERGED if status is Status.DOUBTFUL else status for status in statuses]
+        return worst(statuses)
 
     @property
     def iterations(self) -> int:
@@ -118,7 +124,8 @@ class Result:
     def alternatives(self) -> list["Result"]:
         """Other boundaries that the seed could mean, best first, in the seed's plane and not yet deformed.
 
-        Each one's `confidence` is its share of the votes. `segment(..., candidate=k)` starts from the k-th.
+        Each one's `confidence` is the chance that it is the nearest of them to the truth.
+        `segment(..., candidate=k)` starts from the k-th.
         """
         plane = tuple(sizes_of(self.image).values())[-2:]
         return [

@@ -8,14 +8,13 @@ from math import prod
 from numbers import Real
 from typing import Any, Literal, get_args
 
+from .correction import corrected
 from .errors import InputError
-from .evolution import Method, Outcome, Status, converge
+from .evolution import Method, Status, converge
 from .image import as_image
 from .methods import method_of
 from .result import Result
-from .shapes.prompt import Prompt
-from .shapes.request import Marks, Prompts, marks_of, read_request
-from .shapes.seeds import Index
+from .shapes.request import Marks, Prompts, read_request
 from .volumes import solid
 from .volumes.progress import Progress
 from .volumes.stack import Stack
@@ -47,7 +46,8 @@ def segment(
     image
         From `read` or `as_image`, or a plain array.
     seed
-        A `Point`, `Disc`, `Polygon` or `Mask`; a list of them for one object; or a dict that names objects.
+        A `Point`, `Disc`, `Box`, `Polygon` or `Mask`; a list of them for one object; or a dict that
+        names objects.
     method, **settings
         A name or a settings object, and changes to its settings.
     through, include, exclude
@@ -80,7 +80,7 @@ def segment(
     if mode == "plane" and (unseeded := [i for name in marks for i in marks[name] if i not in prompts[name]]):
         where = ", ".join(f"{dim} {i}" for dim, i in zip(stack.leading, min(unseeded), strict=True))
         raise InputError(f"mode 'plane' stays in the seeded slices, but a correction lies at {where}")
-    parts = _seeded(stack, prompts, method, history)
+    parts = _seeded(stack, prompts, marks, method, history)
     if mode == "plane":
         return Result(image, method, parts, mode)
     seeded = {name: dict(planes) for name, planes in parts.items()}
@@ -95,28 +95,23 @@ def segment(
     return Result(image, method, parts, mode)
 
 
-def correct_plane(
-    stack: Stack, method: Method, index: Index, outcome: Outcome, **corrections: Any
-) -> Outcome:
-    """Correct a boundary that has no seed of its own, such as a propagated or a drawn one.
-
-    The corrections are `through`, `include` and `exclude`, as for `segment`. Only those in `index` count.
-    """
-    return _corrected(stack, method, index, outcome, marks_of(stack.sizes, corrections))
-
-
-def _corrected(stack: Stack, method: Method, index: Index, outcome: Outcome, marks: Marks) -> Outcome:
-    if index not in marks or not outcome.region.size:
-        return outcome
-    prompt = Prompt(outcome.region, sized=False, found=True, **marks[index])  # type: ignore[arg-type]
-    return converge(stack.plane(index), {"": [prompt]}, method)[""]
-
-
-def _seeded(stack: Stack, prompts: Prompts, method: Method, history: bool) -> dict[str, Planes]:
+def _seeded(
+    stack: Stack, prompts: Prompts, marks: dict[str, Marks], method: Method, history: bool
+) -> dict[str, Planes]:
     parts: dict[str, Planes] = {name: {} for name in prompts}
     for index in sorted({index for planes in prompts.values() for index in planes}):
+        scene = stack.plane(index)
         here = {name: planes[index] for name, planes in prompts.items() if index in planes}
-        for name, outcome in converge(stack.plane(index), here, method, history=history).items():
+        found = converge(
+            scene,
+            {n: [s for p in own for s in method.starts(p)] for n, own in here.items()},
+            method,
+            history=history,
+        )
+        for name in [name for name in found if index in marks[name]]:
+            better = corrected(scene, method, found[name], marks[name][index])
+            found = {n: o.cut_to(o.region.without(better.region)) for n, o in found.items()} | {name: better}
+        for name, outcome in found.items():
             parts[name][index] = outcome
     return parts
 
@@ -135,7 +130,15 @@ def _spread(
         for name, sweep in sweeps.items():
             sweep.spread(seeded[name], "t", extent, exact=True)
         return
-    _fill(sweeps, seeded, mode, extent, exact=True, history=history, prompts=prompts)
+    _fill(
+        sweeps,
+        seeded,
+        mode,
+        extent,
+        exact=True,
+        history=history,
+        prompts=None if any(s.marks for s in sweeps.values()) else prompts,
+    )
     if "t" not in leading:
         return
     done = {name: dict(sweep.planes) for name, sweep in sweeps.items()}
@@ -198,8 +201,8 @@ def _fill(
             for index in sweep.marks.keys() - here[name].keys():
                 if index[:-1] == frame and (index in planes or sweep.marks[index].keys() - {"exclude"}):
                     nearest = min(planes, key=lambda other: abs(other[-1] - index[-1]))
-                    sweep.planes[index] = _corrected(
-                        sweep.stack, sweep.method, index, planes[nearest], sweep.marks
+                    sweep.planes[index] = corrected(
+                        sweep.stack.plane(index), sweep.method, planes[nearest], sweep.marks[index]
                     )
             for _ in planes:
                 sweep.tick()

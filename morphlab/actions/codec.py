@@ -124,6 +124,8 @@ def _decoded(stored: Any) -> Any:
         return stored
     if "array" in stored:
         return np.array(stored["array"], stored["dtype"])
+    # Version 0.1.0 logged a `constants` of None for its own defaults.
+    stored = {key: value for key, value in stored.items() if (key, value) != ("constants", None)}
     return _class(stored["class"])(**{k: _decoded(v) for k, v in stored.items() if k != "class"})
 
 

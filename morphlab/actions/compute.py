@@ -1,22 +1,23 @@
 """Running the models that an action calls for. The workbench and replay both come through here."""
 
 from collections.abc import Generator
+from dataclasses import replace
 
 import numpy as np
 import xarray as xr
 
+from ..correction import corrected
 from ..errors import InputError
 from ..evolution import Outcome, Status, joined
-from ..segmentation import correct_plane, segment
-from ..shapes.contour import respace
-from ..shapes.prompt import Prompt, obey
+from ..segmentation import segment
 from ..shapes.raster import fill
+from ..shapes.request import stroke_points
 from ..shapes.seeds import Disc, Index, Point, Polygon, place, sizes_of
 from ..volumes.propagate import propagate
 from ..volumes.stack import Stack
 from ..volumes.sweep import to_track
 from .codec import Json, decode_method, decode_outcome, encode_outcome
-from .state import Plane, State, Structure, planned
+from .state import MARKS, Plane, State, Structure, planned
 
 Changes = Generator[tuple[Index, Outcome | None], None, None]
 
@@ -39,40 +40,28 @@ def computed(image: xr.DataArray, state: State, action: Json) -> Changes:
             (i, None) for i, p in structure.planes.items() if not (p.edited or first <= i[-1] <= last)
         )
     elif (plane := planned(state, action)) is not None:
-        yield index, segmented(image, index, plane)
+        yield index, segmented(image, index, plane, action)
 
 
-def segmented(image: xr.DataArray, index: Index, plane: Plane) -> Outcome:
-    """Run a plane's seeds and corrections from the start."""
-    pieces = [] if plane.base is None else [plane.base]
-    if plane.seeds:
-        pieces.append(seeded(image, index, plane))
-    whole = joined(pieces)
-    if _steered(plane) or not plane.marks or not whole.region.size:
-        return whole
-    if whole.status is not Status.DRAWN:
-        marks = {kind: _placed(index, points) for kind, points in plane.marks.items()}
-        return correct_plane(Stack(image), decode_method(plane.method), index, whole, **marks)
-    # A model would move all of a drawn boundary; this bends it near the marks only.
-    contours = [respace(contour, 1.0) for contour in whole.contours]
-    prompt = Prompt(whole.region, found=True, **plane.marks)  # type: ignore[arg-type]
-    contours, region = obey(contours, prompt, tuple(sizes_of(image).values())[-2:])
-    return Outcome(region, Status.DRAWN, traced=contours)
+def segmented(image: xr.DataArray, index: Index, plane: Plane, action: Json) -> Outcome:
+    """A correction, or a seed beside corrected work, starts from the outline on screen; all else afresh."""
+    scene, method = Stack(image).plane(index), decode_method(plane.method)
+    if action["do"] in MARKS:
+        new = {action["do"]: stroke_points(np.array(action["points"], float))}
+        return corrected(scene, method, plane.outcome, new, earlier=plane.marks)
+    if action["do"] == "seed" and plane.marks:
+        return joined([plane.outcome, seeded(image, index, replace(plane, seeds=plane.seeds[-1:]))])
+    found = joined([*([plane.base] if plane.base else []), seeded(image, index, plane)])
+    return corrected(scene, method, found, plane.marks)
 
 
 def seeded(image: xr.DataArray, index: Index, plane: Plane, *, history: bool = False) -> Outcome:
-    """What the plane's seeds grow into."""
+    """What the plane's seeds grow into, before any correction."""
     seeds = [Point((*index, y, x)) if r is None else Disc((*index, y, x), r) for y, x, r in plane.seeds]
-    marks: Json = {kind: _placed(index, points) for kind, points in plane.marks.items() if _steered(plane)}
     method = decode_method(plane.method)
-    result = segment(image, seeds, method, mode="plane", history=history, candidate=plane.candidate, **marks)
+    result = segment(image, seeds, method, mode="plane", history=history, candidate=plane.candidate)
     [planes] = result.parts.values()
     return planes[index]
-
-
-def _steered(plane: Plane) -> bool:
-    """Whether the marks go in with the seeds. They would reorder the candidates, and lose a chosen one."""
-    return plane.base is None and not plane.candidate
 
 
 def _placed(index: Index, points: np.ndarray) -> np.ndarray:

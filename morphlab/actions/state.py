@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from itertools import count, pairwise
+from itertools import count
 
 import numpy as np
 import xarray as xr
@@ -11,6 +11,7 @@ from ..errors import InputError
 from ..evolution import Method, Outcome, Status
 from ..result import Result
 from ..shapes.region import Region, union
+from ..shapes.request import stroke_points
 from ..shapes.seeds import Index
 from .codec import Entry, Json
 
@@ -29,7 +30,7 @@ class Plane:
     seeds
         Each is (y, x, radius), with a radius of None for a click.
     base
-        What the marks correct, in a plane that has no seed.
+        The outline that the seeds were added to, if it had none of its own.
     source
         The plane that this one was propagated from.
     """
@@ -145,13 +146,11 @@ def planned(state: State, action: Json) -> Plane | None:
         return replace(old, candidate=action["rank"])
     if old is None or not (old.seeds or old.marks or old.outcome.region.size):
         raise InputError("there is no boundary to correct in this slice; seed it or draw one first")
-    base = old.base if old.seeds or old.marks else old.outcome
-    return replace(old, base=base, marks=_marked(old.marks, kind, np.array(action["points"], float)))
+    return replace(old, marks=_marked(old.marks, kind, np.array(action["points"], float)))
 
 
 def _marked(marks: Mapping[str, np.ndarray], kind: str, stroke: np.ndarray) -> dict[str, np.ndarray]:
-    lines = (np.linspace(a, b, int(np.abs(b - a).max()) + 1, endpoint=False) for a, b in pairwise(stroke))
-    new = np.vstack([*lines, stroke[-1:]])
+    new = stroke_points(stroke)
     kept = dict(marks)
     for other, points in marks.items():
         if other != kind or kind == "through":

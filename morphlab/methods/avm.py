@@ -11,8 +11,8 @@ from ..features.edges import edge_distance, edge_map, edge_strength, gradient
 from ..features.view import Scene
 from ..jit import kernel
 from ..roi.bayes import Bayes
-from ..roi.candidates import Candidates
-from ..roi.prediction import ROI, Guide, Prediction
+from ..roi.learnt import Candidates
+from ..roi.prediction import ROI, Guide, Prediction, Ranking
 from ..shapes.components import components, fill_holes, piece_under
 from ..shapes.contour import area, normals, respace
 from ..shapes.distance import distance_map
@@ -100,6 +100,10 @@ class AVM(Method):
         """Cells moved in a step for a unit of E_g's force. E_R's gain is `region_weight` times as much."""
         return self.step * self.image_weight / PUBLISHED_WEIGHT / (1 + self.region_weight)
 
+    @property
+    def reads_marks(self) -> bool:
+        return self.roi.reads_marks
+
     def start(self, scene: Scene, prompt: Prompt) -> Model:
         guide = self.roi.guide(scene, prompt)
         if len(scene.shape) == 3:
@@ -124,9 +128,11 @@ class _Contours:
     """The compound model of section 2.3: outer contours, less the hole models that they have spawned."""
 
     def __init__(self, settings: AVM, guide: Guide) -> None:
-        self.settings, self.guide, self.view, self.ranking = settings, guide, guide.view, guide.ranking
+        self.settings, self.guide, self.view = settings, guide, guide.view
         self._force, self._panels = gradient_force(self.view.grey, settings)
-        self._set([respace(contour, POINT_SPACING) for contour in trace(guide.start)])
+        contours = trace(guide.start)
+        least = -settings.hole_fraction * sum(max(area(contour), 0) for contour in contours)
+        self._set([respace(c, POINT_SPACING) for c in contours if not least < area(c) < 0])
         self._roi: ROI | None = None
         self._suspects: list[Region] = []  # the background inside the model, at each of the last few steps
 
@@ -186,6 +192,10 @@ class _Contours:
             ring = Region(near.values > -1, near.corner)
             if ring.overlap(self._interior) == ring.size:  # a dent that the model has yet to leave is no hole
                 self._set([*self._contours, respace(outline(hole)[0][::-1].copy(), POINT_SPACING)])
+
+    @property
+    def ranking(self) -> Ranking | None:
+        return self.guide.ranking
 
     def interior(self) -> Region:
         return self._interior

@@ -10,8 +10,8 @@ from ..evolution import Method, Model
 from ..features.edges import blur, edge_distance, edge_map
 from ..features.view import Scene
 from ..roi.bayes import Bayes
-from ..roi.candidates import Candidates
-from ..roi.prediction import ROI, Guide, Prediction
+from ..roi.learnt import Candidates
+from ..roi.prediction import ROI, Guide, Prediction, Ranking
 from ..shapes.distance import redistance
 from ..shapes.ffd import Lattice, displaced
 from ..shapes.prompt import Prompt
@@ -113,6 +113,10 @@ class MetaMorphs(Method):
         )
         return published.replace(changes)
 
+    @property
+    def reads_marks(self) -> bool:
+        return self.roi.reads_marks
+
     def start(self, scene: Scene, prompt: Prompt) -> Model:
         settings = self.replace(start_smoothing=0.0) if prompt.found else self  # it has been deformed before
         return _Morph(settings, self.roi.guide(scene, prompt))
@@ -131,7 +135,7 @@ class _Morph:
     """The model is its signed distance map, over its own window and the margin that a step may need."""
 
     def __init__(self, settings: MetaMorphs, guide: Guide) -> None:
-        self.settings, self.guide, self.view, self.ranking = settings, guide, guide.view, guide.ranking
+        self.settings, self.guide, self.view = settings, guide, guide.view
         self._edges = edge_map(self.view.grey, settings.edge_smoothing, settings.edge_threshold)
         self._shape_image = Field(edge_distance(self._edges), (0,) * self._edges.ndim)
         self._set(self._rounded(guide.start))
@@ -202,6 +206,10 @@ class _Morph:
         if rivals is not None:
             np.minimum(moved, -0.5, out=moved, where=rivals.within(window))
         self._set(Field(moved, self._phi.corner))
+
+    @property
+    def ranking(self) -> Ranking | None:
+        return self.guide.ranking
 
     def interior(self) -> Region:
         return self._interior

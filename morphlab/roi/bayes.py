@@ -13,7 +13,7 @@ from ..features.edges import blur
 from ..features.view import LEVELS, Scene, View
 from ..image import as_image, ordered
 from ..settings import Settings
-from ..shapes.components import components, fill_holes, piece_under
+from ..shapes.components import fill_holes, piece_under, pieces_under
 from ..shapes.distance import distance_map
 from ..shapes.prompt import Prompt
 from ..shapes.region import Field, Region, Window, corner_of, widened
@@ -146,20 +146,9 @@ class Bayes(Prediction):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if (
-            not isinstance(self.modules, tuple | list)
-            or not self.modules
-            or not all(map(callable, self.modules))
-        ):
-            raise InputError(
-                f"modules must be a list of one or more prediction modules, not {self.modules!r}"
-            )
-        for module in self.modules:
-            if isinstance(module, type):
-                raise InputError(f"modules holds the class {module.__name__}; write {module.__name__}()")
-        if all(map(_is_prior, self.modules)):
+        object.__setattr__(self, "modules", checked_modules(self.modules, least=1))
+        if all(map(is_prior, self.modules)):
             raise InputError("a prior alone says nothing of the image; add ml.Intensity() to modules")
-        object.__setattr__(self, "modules", tuple(self.modules))
 
     def guide(self, scene: Scene, prompt: Prompt) -> "BayesGuide":
         return BayesGuide(self, scene.whole, prompt)
@@ -171,8 +160,8 @@ class BayesGuide:
     def __init__(self, settings: Bayes, view: View, prompt: Prompt) -> None:
         self.settings, self.view = settings, view
         self.start = distance_map(view.frame.region_from_image(prompt.seed))
-        self._features = [module(view) for module in settings.modules if not _is_prior(module)]
-        self._priors = [module(view) for module in settings.modules if _is_prior(module)]
+        self._features = [module(view) for module in settings.modules if not is_prior(module)]
+        self._priors = [module(view) for module in settings.modules if is_prior(module)]
         self._rejected = Region.empty(len(view.shape))
 
     def predict(self, model: Region, rivals: Region | None = None) -> ROI:
@@ -185,9 +174,13 @@ class BayesGuide:
         classed = (inside >= outside) & (inside > 0)
         # Cells that only a prior puts in the object do not look like it, so they stay out of the statistics.
         self._rejected = Region(~classed, corner)
-        if self._priors and (seen := _pieces_under(classed & free, interior, corner)).size:
+        # Every sizeable piece counts, because what hides an object may also cut it in two.
+        if (
+            self._priors
+            and (seen := Region.of(fill_holes(pieces_under(classed & free, interior)), corner)).size
+        ):
             odds = np.clip(inside / (outside + 1e-300), 1 / STRONGEST_ODDS, STRONGEST_ODDS)
-            inside, outside = self._fused(self._priors, seen, window)
+            inside, outside = fused(self._priors, seen, window, self.view)
             inside = inside * odds
             classed = inside >= outside
         bayesian = self._priors or self.settings.rule == "bayes"
@@ -205,37 +198,44 @@ class BayesGuide:
 
     def _compared(self, sample: Region, window: Window) -> tuple[np.ndarray, np.ndarray | float]:
         """P(features | object), and what the rule compares it with."""
-        inside, outside = self._fused(self._features, sample, window)
+        inside, outside = fused(self._features, sample, window, self.view)
         if self.settings.rule == "bayes":
             return inside, outside
         if self.settings.rule == "interior-mean":
             mean = inside[sample.within(window)].mean()
         else:  # about 100 cells a side stand in for the whole image
             sparse = tuple(slice(0, n, max(n // 100, 1)) for n in self.view.shape)
-            mean = self._fused(self._features, sample, sparse)[0].mean()
+            mean = fused(self._features, sample, sparse, self.view)[0].mean()
         return inside, mean * (1 - 1e-6)
 
-    def _fused(
-        self, modules: Sequence[Likelihoods], sample: Region, window: Window
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Eq. 5."""
-        inside = outside = np.ones(self.view.grey[window].shape)
-        for module in modules:
-            given_object, given_background = module(sample, window)
-            for given in (given_object, given_background):
-                if (
-                    np.shape(given) not in ((), inside.shape)
-                    or not 0 <= np.min(given) <= np.max(given) < np.inf
-                ):
-                    raise InputError(
-                        "a prediction module must return two finite likelihoods of 0 or more, each a number"
-                        f" or a map of the window's shape {inside.shape}, not {reprlib.repr(given)}"
-                    )
-            inside, outside = inside * given_object, outside * given_background
-        return inside, outside
+
+def fused(
+    modules: Sequence[Likelihoods], sample: Region, window: Window, view: View
+) -> tuple[np.ndarray, np.ndarray]:
+    """Eq. 5."""
+    inside = outside = np.ones(view.grey[window].shape)
+    for module in modules:
+        given_object, given_background = module(sample, window)
+        for given in (given_object, given_background):
+            if np.shape(given) not in ((), inside.shape) or not 0 <= np.min(given) <= np.max(given) < np.inf:
+                raise InputError(
+                    "a prediction module must return two finite likelihoods of 0 or more, each a number"
+                    f" or a map of the window's shape {inside.shape}, not {reprlib.repr(given)}"
+                )
+        inside, outside = inside * given_object, outside * given_background
+    return inside, outside
 
 
-def _is_prior(module: Module) -> bool:
+def checked_modules(modules: Any, least: int = 0) -> tuple[Module, ...]:
+    if not isinstance(modules, tuple | list) or len(modules) < least or not all(map(callable, modules)):
+        raise InputError(f"modules must be a list of one or more prediction modules, not {modules!r}")
+    for module in modules:
+        if isinstance(module, type):
+            raise InputError(f"modules holds the class {module.__name__}; write {module.__name__}()")
+    return tuple(modules)
+
+
+def is_prior(module: Module) -> bool:
     return getattr(module, "is_prior", False)
 
 
@@ -245,10 +245,3 @@ def _closed(mask: np.ndarray, radius: int) -> np.ndarray:
     from scipy.ndimage import binary_closing
 
     return mask | binary_closing(mask, iterations=radius)
-
-
-def _pieces_under(classed: np.ndarray, model: np.ndarray, corner: tuple[int, ...]) -> Region:
-    """Every sizeable piece that the model overlaps, because what hides an object may also cut it in two."""
-    labels, sizes = components(classed)
-    overlaps = np.bincount(labels[model & classed], minlength=len(sizes))
-    return Region.of(fill_holes((overlaps > 0.1 * overlaps.max())[labels]), corner)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import numpy as np
 
@@ -48,17 +48,25 @@ class ROI:
 
 
 class Ranking(Protocol):
-    """What a prediction that compares whole boundaries knows besides the best one."""
+    """What a prediction that judges whole boundaries knows besides the best one."""
 
     @property
     def unbounded(self) -> bool:
         """Whether nothing in the image holds the boundary, so that the model has leaked."""
 
+    @property
+    def present(self) -> float:
+        """The chance that the object is in this plane at all."""
+
+    @property
+    def finished(self) -> bool:
+        """Whether the seed is the object's outline already."""
+
     def confidence(self, found: Region) -> float:
         """The chance that `found`, in the image's pixels, overlaps the object with a Dice of 0.7 or more."""
 
     def alternatives(self) -> list[tuple[list[np.ndarray], float]]:
-        """The runners-up, best first: contours in the image's pixels, and their share of the votes."""
+        """The runners-up, best first: contours in the image's pixels, and their shares."""
 
 
 class Guide(Protocol):
@@ -84,6 +92,8 @@ class Guide(Protocol):
 @dataclass(frozen=True, kw_only=True)
 class Prediction(Settings, ABC):
     """The settings of a way to predict the ROI."""
+
+    reads_marks: ClassVar[bool] = False  # whether a prompt's corrections guide it
 
     @abstractmethod
     def guide(self, scene: Scene, prompt: Prompt) -> Guide: ...

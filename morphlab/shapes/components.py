@@ -3,7 +3,8 @@
 import numpy as np
 
 from ..jit import kernel
-from .region import Region
+from .distance import distance_to
+from .region import Region, corner_of
 
 
 def components(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -13,12 +14,34 @@ def components(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return labels.reshape(mask.shape), sizes
 
 
+def pieces(region: Region, gap: int = 0, most: float = np.inf) -> list[Region]:
+    """A region's components, or itself if it has over `most`. Those within `gap` cells count as one."""
+    labels, sizes = components(distance_to(region.mask) <= (gap + 1) / 2 if gap else region.mask)
+    if not 1 < len(sizes) - 1 <= most:
+        return [region]
+    from scipy.ndimage import find_objects
+
+    return [
+        Region.of(
+            (labels[window] == label) & region.mask[window], np.add(region.corner, corner_of(window)).tolist()
+        )
+        for label, window in enumerate(find_objects(labels), 1)
+    ]
+
+
 def piece_under(mask: np.ndarray, model: np.ndarray) -> np.ndarray:
     """The component of `mask` that overlaps `model` most; nothing if none does."""
     labels, sizes = components(mask)
     overlaps = np.bincount(labels[model], minlength=len(sizes))
     overlaps[0] = 0
     return labels == overlaps.argmax() if overlaps.any() else np.zeros_like(mask)
+
+
+def pieces_under(mask: np.ndarray, model: np.ndarray, least: float = 0.1) -> np.ndarray:
+    """The components of `mask` whose overlap with `model` is over `least` of the largest overlap."""
+    labels, sizes = components(mask)
+    overlaps = np.bincount(labels[model & mask], minlength=len(sizes))
+    return (overlaps > least * overlaps.max()).take(labels)
 
 
 def pieces_apart(region: Region, other: Region) -> Region:

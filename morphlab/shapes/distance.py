@@ -1,11 +1,12 @@
 """Euclidean distance maps in two or three dimensions. Signed ones are positive inside."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
 from ..jit import kernel
-from .region import Field, Region, corner_of, union, widened
+from .region import Field, Region, corner_of, neighbours, widened
 
 _FAR = 1e6
 
@@ -41,13 +42,14 @@ def redistance(level: np.ndarray) -> np.ndarray:
 def exclusive(regions: Sequence[Region]) -> list[Region]:
     """Give each cell that several regions hold to the one that it lies deepest in."""
     kept = list(regions)
-    shared = [i for i, a in enumerate(regions) if any(a.overlap(b) for j, b in enumerate(regions) if i != j)]
-    if shared:
-        window = widened(union(regions[i] for i in shared).window, 1)
-        depths = np.array([distance_to(~regions[i].within(window)) for i in shared])
-        owner = depths.argmax(axis=0)
-        for rank, i in enumerate(shared):
-            kept[i] = Region.of((owner == rank) & (depths[rank] > 0), corner_of(window))
+    depth = cache(lambda k: distance_map(regions[k], 1))
+    for i, near in enumerate(neighbours(regions)):
+        for j in near:
+            if regions[i].overlap(regions[j]):
+                ours, theirs = depth(i), depth(j)
+                shifted = Field(theirs.values, tuple(np.subtract(theirs.corner, ours.corner).tolist()))
+                lead = ours.values - shifted.within(ours.values.shape, -1.0)
+                kept[i] = kept[i].without(Region(lead < 0 if i < j else lead <= 0, ours.corner))
     return kept
 
 

@@ -1,13 +1,13 @@
-"""What is known of one object in one plane before its model starts, and how a boundary is made to obey it."""
+"""What is known of one object in one plane before its model starts."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import numpy as np
 
-from .contour import area, nearest, normals, perimeter, respace, untangle
-from .raster import fill, outline
-from .region import Region, union
+from .region import Region
+
+Kind = Literal["click", "disc", "box", "polygon", "mask"]
 
 
 def _no_points() -> np.ndarray:
@@ -16,22 +16,22 @@ def _no_points() -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Previous:
-    """The object in the plane before, moved by as much as the image has shifted since.
+    """The object in the plane before.
 
     Attributes
     ----------
-    colour
-        Its median value in each channel.
-    spread
-        The standard deviation of that plane round it.
-    match
-        The correlation of the two planes round it.
+    scene
+        That plane's `Scene`.
+    region, shift
+        The object there, already moved by the whole pixels that the image has shifted since.
+    gap
+        The distance to that plane along z, in pixels; 0 along t.
     """
 
-    contour: np.ndarray
-    colour: np.ndarray
-    spread: float
-    match: float
+    scene: Any
+    region: Region
+    shift: np.ndarray
+    gap: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,85 +42,36 @@ class Prompt:
     ----------
     through, include, exclude
         Points on the boundary, inside it and outside it.
-    sized
-        Whether the seed's size hints at the object's. A click's does not.
+    rivals
+        Points in other objects.
+    kind
+        What the user drew. A click says nothing of the object's size, a disc hints at it, the object
+        fills a box, and a polygon or a mask is the object or a part of it.
     candidate
         Which of the ranked boundaries to start from. 0 is the best.
     found
-        The seed is a boundary that was already found, so that none need be predicted.
+        The seed is a boundary that was already found.
     """
 
     seed: Region
     through: np.ndarray = field(default_factory=_no_points)
     include: np.ndarray = field(default_factory=_no_points)
     exclude: np.ndarray = field(default_factory=_no_points)
-    sized: bool = True
+    rivals: np.ndarray = field(default_factory=_no_points)
+    kind: Kind = "disc"
     candidate: int = 0
     found: bool = False
     previous: Previous | None = None
 
     @property
+    def outline(self) -> Region:
+        """The best guess at the object that there is so far."""
+        return self.seed if self.previous is None else self.previous.region
+
+    @property
+    def marks(self) -> np.ndarray:
+        return np.vstack([self.through, self.include, self.exclude])
+
+    @property
     def corrected(self) -> bool:
         return bool(len(self.through) or len(self.include) or len(self.exclude))
-
-
-def obey(contours: list[np.ndarray], prompt: Prompt, shape: Sequence[int]) -> tuple[list[np.ndarray], Region]:
-    """Bend the contours, near each correction only, until they meet it. Returns them and their region."""
-    anchors = prompt.through
-    contours = pull(contours, anchors)
-    for _ in range(8):
-        target = _worst_breach(contours, prompt, fill(contours, shape))
-        if target is None:
-            break
-        anchors = np.vstack([anchors, target])
-        contours = pull(contours, anchors)
-    region = fill(contours, shape)
-    missing, extra = (
-        prompt.include[~region.holds(prompt.include)],
-        prompt.exclude[region.holds(prompt.exclude)],
-    )
-    if len(missing) or len(extra):  # strokes too tangled to bend round still have the last word
-        region = union([region, *_pixels(missing)]).without(union(_pixels(extra)))
-        contours = outline(region)
-    return contours, region
-
-
-def pull(contours: list[np.ndarray], points: np.ndarray) -> list[np.ndarray]:
-    """Move the contours through `points`. Each moves a stretch whose length grows with its distance."""
-    contours = list(contours)
-    for _ in range(6):
-        moved = False
-        for y, x in points:
-            hits = [nearest(contour, y, x) for contour in contours]
-            which = min(range(len(hits)), key=lambda i: np.hypot(*hits[i][1:]))
-            if np.hypot(*hits[which][1:]) > 0.2:
-                contours[which], moved = _bump(contours[which], y, x), True
-        if not moved:
-            break
-    return contours
-
-
-def _bump(contour: np.ndarray, y: float, x: float) -> np.ndarray:
-    contour = respace(contour, 0.75)
-    vertex, dy, dx = nearest(contour, y, x)
-    count, length = len(contour), perimeter(contour)
-    along = np.abs((np.arange(count) - vertex + count // 2) % count - count // 2) * length / count
-    reach = min(3 * np.hypot(dy, dx) + 3, length / 3)
-    weight = np.cos(np.minimum(along / reach, 1) * np.pi / 2) ** 2
-    return untangle(contour + weight[:, None] * (dy, dx), np.sign(area(contour)))
-
-
-def _worst_breach(contours: list[np.ndarray], prompt: Prompt, region: Region) -> np.ndarray | None:
-    """A point just past the stroke point that lies farthest on the wrong side, if any does."""
-    worst, target = -1.0, None
-    for points, wanted in ((prompt.include, True), (prompt.exclude, False)):
-        for y, x in points[region.holds(points) != wanted]:
-            hits = [(nearest(contour, y, x), contour) for contour in contours]
-            (vertex, dy, dx), contour = min(hits, key=lambda hit: np.hypot(*hit[0][1:]))
-            if (gap := np.hypot(dy, dx)) > worst:
-                worst, target = gap, (y, x) + normals(contour)[vertex] * (1.5 if wanted else -1.5)
-    return target
-
-
-def _pixels(points: np.ndarray) -> list[Region]:
-    return [Region(np.ones((1, 1), bool), (int(y), int(x))) for y, x in np.rint(points)]

@@ -115,6 +115,18 @@ def union(regions: Iterable[Region], ndim: int = 2) -> Region:
     return Region(mask, corner_of(window))
 
 
+def neighbours(regions: Sequence[Region], reach: int = 0) -> list[list[int]]:
+    """For each region, the others whose windows overlap its own when that is widened by `reach`."""
+    if len(regions) < 2:
+        return [[] for _ in regions]
+    low = np.array([region.corner for region in regions]).T
+    high = low + np.array([region.mask.shape for region in regions]).T
+    near = (low[:, :, None] < high[:, None] + reach).all(axis=0) & [bool(r.size) for r in regions]
+    near &= near.T
+    np.fill_diagonal(near, False)
+    return [np.flatnonzero(row).tolist() for row in near]
+
+
 @dataclass(frozen=True, eq=False)
 class Field:
     """A float32 map over a window, whose first cell has the index `corner`."""

@@ -1,6 +1,6 @@
 """From the seeds and corrections that a user passes to prompts, checked and sorted by object and plane."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from numbers import Integral
 from typing import Any
@@ -9,9 +9,9 @@ import numpy as np
 import xarray as xr
 
 from ..errors import InputError
-from .prompt import Prompt
-from .region import Region, widened
-from .seeds import Index, Point, index_of, place, positions, sizes_of
+from .prompt import Kind, Prompt
+from .region import Region, neighbours, widened
+from .seeds import KINDS, Index, index_of, place, positions, sizes_of
 
 DEFAULT_NAME = "object"
 MAX_SEEDS = 1000
@@ -30,25 +30,31 @@ def read_request(
     if not isinstance(candidate, Integral) or candidate < 0:
         raise InputError(f"candidate must be a whole number of 0 or more, not {candidate!r}")
     objects = _objects(seed)
-    placed: dict[str, dict[Index, list[tuple[Region, bool]]]] = {name: {} for name in objects}
+    placed: dict[Index, list[tuple[str, Region, Kind]]] = {}
     for name, seeds in objects.items():
         for one in seeds:
             for index, region in place(one, image).items():
                 _check_under(values[index], region)
-                placed[name].setdefault(index, []).append((region, not isinstance(one, Point)))
+                placed.setdefault(index, []).append((name, region, KINDS.get(type(one), "mask")))
     sizes = sizes_of(image)
-    given = {kind: _by_object(kind, points, list(objects)) for kind, points in corrections.items()}
+    given = {kind: _by_object(kind, points, objects) for kind, points in corrections.items()}
     marks = {name: marks_of(sizes, {kind: of.get(name) for kind, of in given.items()}) for name in objects}
     prompts: Prompts = {name: {} for name in objects}
-    for name, planes in placed.items():
-        for index, here in planes.items():
-            others = [r for key in placed if key != name for r, _ in placed[key].get(index, [])]
-            shares = shared_out(marks[name].get(index, {}), [region for region, _ in here], others)
-            prompts[name][index] = [
-                Prompt(region, sized=sized, candidate=int(candidate), **share)
-                for (region, sized), share in zip(here, shares, strict=True)
-            ]
+    for index, here in placed.items():
+        for (name, region, kind), rivals in zip(here, _rivals(here), strict=True):
+            prompt = Prompt(region, rivals=rivals, kind=kind, candidate=int(candidate))
+            prompts[name].setdefault(index, []).append(prompt)
     return prompts, marks
+
+
+def _rivals(seeds: list[tuple[str, Region, Kind]]) -> Iterator[np.ndarray]:
+    """For each seed in a plane, a point of each seed of another object that does not overlap it."""
+    names, regions = np.array([name for name, *_ in seeds]), [region for _, region, _ in seeds]
+    points = np.vstack([region.spread(1) for region in regions])
+    for name, region, near in zip(names, regions, neighbours(regions), strict=True):
+        apart = names != name
+        apart[[k for k in near if region.overlap(regions[k])]] = False
+        yield points[apart]
 
 
 def marks_of(sizes: dict[str, int], corrections: Mapping[str, Any]) -> Marks:
@@ -69,28 +75,6 @@ def marks_of(sizes: dict[str, int], corrections: Mapping[str, Any]) -> Marks:
     return marks
 
 
-def shared_out(
-    marks: Mapping[str, np.ndarray], seeds: list[Region], others: list[Region]
-) -> list[dict[str, Any]]:
-    """The corrections for each of an object's seeds in a plane: those nearest to it, and every exclusion.
-
-    The seeds of `others`, other objects, count as exclusions, unless they overlap this one.
-    """
-    shares = []
-    for k, seed in enumerate(seeds):
-        share = dict(marks)
-        if len(seeds) > 1:
-            centres = np.array([other.centre for other in seeds])
-            for kind in share.keys() - {"exclude"}:
-                share[kind] = share[kind][
-                    np.linalg.norm(share[kind][:, None] - centres, axis=2).argmin(1) == k
-                ]
-        if apart := [other.spread(1) for other in others if not other.overlap(seed)]:
-            share["exclude"] = np.vstack([*apart, *([share["exclude"]] if "exclude" in share else [])])
-        shares.append(share)
-    return shares
-
-
 def _objects(seed: Any) -> dict[str, list[Any]]:
     objects = {}
     for name, seeds in (seed if isinstance(seed, Mapping) else {DEFAULT_NAME: seed}).items():
@@ -105,15 +89,15 @@ def _objects(seed: Any) -> dict[str, list[Any]]:
     return objects
 
 
-def _by_object(kind: str, points: Any, names: list[str]) -> Mapping[str, Any]:
+def _by_object(kind: str, points: Any, names: Mapping[str, Any]) -> Mapping[str, Any]:
     if points is None:
         return {}
     if not isinstance(points, Mapping):
         if len(names) > 1 and np.size(np.array(points, object)):
             raise InputError(
-                f"with several objects, {kind} must name its object, as in {{{names[0]!r}: [...]}}"
+                f"with several objects, {kind} must name its object, as in {{{next(iter(names))!r}: [...]}}"
             )
-        return {names[0]: points}
+        return {next(iter(names)): points}
     if unknown := [name for name in points if name not in names]:
         raise InputError(f"{kind} names {unknown[0]!r}, which has no seed; choose from {', '.join(names)}")
     return points
@@ -125,8 +109,11 @@ def _stroke(sizes: dict[str, int], item: Any, kind: str) -> np.ndarray:
     points = positions(item if several else [item], sizes, f"a point of {kind}")
     if (points[:, :-2] != points[0, :-2]).any():
         raise InputError(f"a stroke of {kind} must lie in one slice")
-    if kind == "through":
-        return points
+    return points if kind == "through" else stroke_points(points)
+
+
+def stroke_points(points: np.ndarray) -> np.ndarray:
+    """Points along a line through `points`, at most a pixel apart."""
     lines = (np.linspace(a, b, int(np.abs(b - a).max()) + 1, endpoint=False) for a, b in pairwise(points))
     return np.vstack([*lines, points[-1:]])
 

@@ -9,8 +9,9 @@ import xarray as xr
 
 from ..errors import InputError
 from ..image import DIMS, aligned
+from .prompt import Kind
 from .raster import fill
-from .region import Region, corner_of, widened
+from .region import Region, corner_of, shape_of, widened
 
 Index = tuple[int, ...]  # a plane's place along the axes before the last two: (), (z,), (t,) or (t, z)
 POINT_RADIUS = 1.5
@@ -31,6 +32,14 @@ class Disc:
     radius: float
 
 
+@dataclass(frozen=True)
+class Box:
+    """A box in one slice, from two opposite corners that lie a little outside the object."""
+
+    corner: Sequence[float]
+    opposite: Sequence[float]
+
+
 @dataclass(frozen=True, eq=False)
 class Polygon:
     """A polygon in one slice."""
@@ -45,7 +54,8 @@ class Mask:
     array: Any
 
 
-Seed = Point | Disc | Polygon | Mask
+Seed = Point | Disc | Box | Polygon | Mask
+KINDS: dict[type, Kind] = {Point: "click", Disc: "disc", Box: "box", Polygon: "polygon"}  # else "mask"
 
 
 def place(seed: Any, image: xr.DataArray) -> dict[Index, Region]:
@@ -59,13 +69,15 @@ def place(seed: Any, image: xr.DataArray) -> dict[Index, Region]:
             if not isinstance(radius, int | float | np.number) or not 0 < radius < np.inf:
                 raise InputError(f"the seed has no area: give a positive radius, not {radius!r}")
             placed = _disc(positions([center], sizes, "the seed")[0], float(radius), plane)
+        case Box(corner, opposite):
+            placed = _box(positions([corner, opposite], sizes, "a corner of the box", inside=False), plane)
         case Polygon(vertices):
             placed = _polygon(positions(vertices, sizes, "the seed polygon", inside=False), sizes)
         case Mask(array) | (np.ndarray() as array) | (xr.DataArray() as array):
             mask = np.nan_to_num(aligned(array, image, "the seed mask")) != 0
             placed = {index: Region.of(mask[index]) for index in np.ndindex(mask.shape[:-2])}
         case _:
-            raise InputError(f"{seed!r} is not a seed; use ml.Point, ml.Disc, ml.Polygon or ml.Mask")
+            raise InputError(f"{seed!r} is not a seed; use ml.Point, ml.Disc, ml.Box, ml.Polygon or ml.Mask")
     placed = {index: region for index, region in placed.items() if region.size}
     if not placed:
         raise InputError("the seed has no area inside the image: it covers no pixel's centre")
@@ -102,12 +114,28 @@ def index_of(position: np.ndarray) -> Index:
     return tuple(int(i) for i in position[:-2])
 
 
-def _disc(center: np.ndarray, radius: float, plane: tuple[int, ...]) -> dict[Index, Region]:
-    y, x = center[-2:]
+def disc(center: np.ndarray, radius: float, plane: tuple[int, ...]) -> Region:
+    """The pixels of a plane that lie within `radius` of y, x."""
+    y, x = center
     window = widened((slice(int(y), int(y) + 1), slice(int(x), int(x) + 1)), int(radius) + 1, plane)
     rows, columns = (np.arange(side.start, side.stop) for side in window)
-    mask = np.hypot(rows[:, None] - y, columns - x) <= radius
-    return {index_of(center): Region.of(mask, corner_of(window))}
+    return Region.of(np.hypot(rows[:, None] - y, columns - x) <= radius, corner_of(window))
+
+
+def _disc(center: np.ndarray, radius: float, plane: tuple[int, ...]) -> dict[Index, Region]:
+    return {index_of(center): disc(center[-2:], radius, plane)}
+
+
+def _box(corners: np.ndarray, plane: tuple[int, ...]) -> dict[Index, Region]:
+    if (corners[0, :-2] != corners[1, :-2]).any():
+        raise InputError("the box's corners must lie in one slice")
+    low, high = np.sort(corners[:, -2:], axis=0)
+    if (low == high).any():
+        raise InputError("the box has no area: give two opposite corners")
+    window = widened(tuple(slice(round(a), round(b) + 1) for a, b in zip(low, high, strict=True)), 0, plane)
+    return {
+        index_of(corners[0]): Region.of(np.ones(np.maximum(shape_of(window), 0), bool), corner_of(window))
+    }
 
 
 def _polygon(vertices: np.ndarray, sizes: dict[str, int]) -> dict[Index, Region]:

@@ -1,23 +1,22 @@
 """Carry an object from plane to plane (AVM section 2.2), along z or along t."""
 
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from dataclasses import replace
 
+import numpy as np
+
+from ..correction import corrected
 from ..evolution import Method, Outcome, Status
 from ..features.view import Scene
-from ..shapes.contour import area
 from ..shapes.distance import signed_distance
-from ..shapes.prompt import Prompt, obey
 from ..shapes.raster import fill
 from ..shapes.region import Region, corner_of, union, widened
 from ..shapes.request import Marks
 from ..shapes.seeds import Index
 from ..threads import interleaved
-from .carry import afresh, carry, registered
+from .carry import carry, registered
 from .stack import Stack
 
 Found = tuple[Index, Outcome]
-TIP = 2  # the last planes of an extent, where a new search would rather find the object's surroundings
 DOUBTFUL = 0.2
 OUTLIER = 0.1  # a plane is bad if the one after it correlates this much better with the one before it
 
@@ -74,6 +73,7 @@ def walk(
     kept, marks = kept or {}, marks or {}
     shown = [k + 1 for k, index in enumerate(route) if marks.get(index, {}).keys() - {"exclude"}]
     sure = max([sure, *shown])
+    gap = float(stack.spacing[0] / np.sqrt(np.prod(stack.spacing[-2:]))) if along == "z" else 0.0
     source, skipped, latest = stack.plane(start), None, -1
     for k, index in enumerate(route):
         target = stack.plane(index)
@@ -82,14 +82,10 @@ def walk(
         elif not outcome.region.size:
             return
         else:
-            found, good = carry(method, source, outcome, target, marks=marks.get(index))
-            if (
-                not good
-                and k < sure - TIP
-                and index not in marks
-                and (anew := afresh(method, outcome, target))
-            ):
-                found, good = anew, True
+            found, good = carry(method, source, outcome, target, (k - latest) * gap)
+            if index in marks:
+                found = corrected(target, method, found if found.region.size else outcome, marks[index])
+                good = good or k + 1 in shown
             if not good:
                 if k == latest + 1 < len(route) - 1 and _is_bad(stack, source, outcome, route[k : k + 2]):
                     skipped = index, found
@@ -103,9 +99,9 @@ def walk(
                 if k >= sure:
                     yield from [skipped] if skipped and k == sure else []
                     return
-                found = _obeying(_tapered(found, outcome, sure - k, stack), marks, index, target)
+                found = _obeying(_tapered(found, outcome, sure - k, stack), method, marks, index, stack)
         if skipped:
-            yield skipped[0], _obeying(between(outcome, found), marks, skipped[0], target)
+            yield skipped[0], _obeying(between(outcome, found), method, marks, skipped[0], stack)
         if index not in kept:
             yield index, found
         skipped, latest = None, k
@@ -133,16 +129,13 @@ def _tapered(found: Outcome, before: Outcome, left: int, stack: Stack) -> Outcom
     return Outcome(region, Status.INTERPOLATED, 0, contours, None if found.confidence is None else 0.0)
 
 
-def _obeying(outcome: Outcome, marks: Marks, index: Index, scene: Scene) -> Outcome:
-    """A shape that was filled in came from no model, so nothing has yet bent it to its plane's marks."""
-    if index not in marks or outcome.status is not Status.INTERPOLATED or not outcome.region.size:
+def _obeying(outcome: Outcome, method: Method, marks: Marks, index: Index, stack: Stack) -> Outcome:
+    """A shape that was filled in came from no model, so nothing has yet corrected it."""
+    if index not in marks or outcome.status is not Status.INTERPOLATED:
         return outcome
-    prompt = Prompt(outcome.region, **marks[index])  # type: ignore[arg-type]
-    contours, region = obey(outcome.contours, prompt, scene.shape)
-    return replace(outcome, region=region, traced=contours)
+    return corrected(stack.plane(index), method, outcome, marks[index])
 
 
 def _is_bad(stack: Stack, source: Scene, outcome: Outcome, planes: Sequence[Index]) -> bool:
-    contour = max(outcome.contours, key=area)
-    near, far = (registered(source, contour, stack.plane(index))[1] for index in planes)
+    near, far = (registered(source, outcome.region, stack.plane(index))[1] for index in planes)
     return far > max(near + OUTLIER, 0.5)

@@ -59,13 +59,13 @@ def grow(
     starts = {}
     for name, outline in outlines.items():
         others = [other.points() for key, other in outlines.items() if key != name]
-        exclude = np.vstack([np.empty((0, 3)), *others])
+        rivals = np.vstack([np.empty((0, 3)), *others])
         if not outline.size:
             continue
         if prompts and len(seeded) == 1 and (bare := _bare(seeded[name], prompts[name], first)):
             starts[name] = [bare]
         else:
-            starts[name] = [Prompt(seed, exclude=exclude, found=True) for seed in _columns(outline)]
+            starts[name] = [Prompt(seed, rivals=rivals, found=True) for seed in _columns(outline)]
     parts = {name: dict(planes) for name, planes in seeded.items()}
     if not starts:
         return parts
@@ -105,9 +105,9 @@ def _bare(
     if others or outcome.ranking is None or len(prompts.get(index, ())) != 1:
         return None
     [prompt] = prompts[index]
-    if prompt.corrected or prompt.candidate:
+    if prompt.candidate or prompt.kind == "box" or outcome.ranking.finished:
         return None
-    return Prompt(_lifted(prompt.seed, index[-1] - first), exclude=np.empty((0, 3)), sized=prompt.sized)
+    return Prompt(_lifted(prompt.seed, index[-1] - first), rivals=np.empty((0, 3)), kind=prompt.kind)
 
 
 def _columns(outlines: Region) -> list[Region]:

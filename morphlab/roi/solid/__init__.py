@@ -5,25 +5,26 @@ import numpy as np
 from ...features.density import kernel_density, quantise
 from ...features.edges import blur
 from ...features.view import LEVELS, Scene, View
-from ...shapes.components import fill_holes
+from ...shapes.components import fill_holes, pieces_under
 from ...shapes.distance import redistance
 from ...shapes.prompt import Prompt
 from ...shapes.region import Field, Region, whole
 from ..prediction import ROI, Guide, Prediction
 from .appearance import Grey, typical
 from .contest import contest
-from .look import pieces_under
 from .refine import fine_frame, refine
 from .survey import Estimate, survey, widest
 
 
 def guide(scene: Scene, prompt: Prompt, planar: Prediction) -> Guide:
-    """A `found` seed is the object in one slice or more. `prompt.exclude` holds other objects' voxels."""
+    """A `found` seed is the object in one slice or more. `prompt.rivals` holds other objects' voxels."""
     return SolidGuide(scene, prompt, planar)
 
 
 class Votes:
     """The solids that were compared."""
+
+    present, finished = 1.0, False
 
     def __init__(self, estimate: Estimate) -> None:
         self._estimate = estimate
@@ -60,7 +61,7 @@ class SolidGuide:
         self.view, self.ranking = View(values[..., None], frame), Votes(estimate)
 
         under = frame.region_from_image(prompt.seed).within(whole(frame.shape))
-        inside = fill_holes(pieces_under(level > 0, under))
+        inside = fill_holes(pieces_under(level > 0, under, least=0))
         level = np.where(inside, np.maximum(level, np.float32(0.01)), np.minimum(level, np.float32(-0.01)))
         # Past the view, the map falls, so that the object ends where the volume does.
         self.start = Field(redistance(np.pad(level, 1, constant_values=-1)), (-1, -1, -1))

@@ -32,6 +32,7 @@ ROOM = (0.5, 1.4)  # the usual logarithm of an object's half-width over its seed
 def contest(scene: Scene, prompt: Prompt, planar: Prediction) -> tuple[Grey, Estimate]:
     """`prompt.seed` lies in one slice. `planar` predicts the object in a plane."""
     points, seed = prompt.seed.points(), widest(prompt.seed)[1]
+    sized = prompt.kind != "click"
     centre = points[np.linalg.norm(points - prompt.seed.centre, axis=1).argmin()]
     radius = float(np.sqrt(len(points) * scene.spacing[1:].prod() / np.pi))
 
@@ -46,17 +47,17 @@ def contest(scene: Scene, prompt: Prompt, planar: Prediction) -> tuple[Grey, Est
             z, outline = widest(closed) if closed.size else (z, seed)
         else:
             plane = Scene(turned.values[z], turned.spacing[1:].tolist())
-            guide = planar.guide(plane, Prompt(start, sized=prompt.sized))
+            guide = planar.guide(plane, Prompt(start, kind="disc" if sized else "click"))
             outline = guide.view.frame.region_to_image(guide.start, plane.shape)
             outline = outline if outline.size else start
         grey, lifted = Grey(turned, z, outline), Region(outline.mask[None], (z, *outline.corner))
-        solid = survey(grey, Prompt(lifted, exclude=np.empty((0, 3)), found=True))
+        solid = survey(grey, Prompt(lifted, rivals=np.empty((0, 3)), found=True))
         room = np.log(max(solid.distance.max(), 0.5) * solid.cell(grey) / radius)
         # The first is capped, since a seed may well fill the object.
-        fit = [np.clip(ROOM[0] - room, 0, 0.3), max(room - ROOM[1], 0), 0] if prompt.sized else [0, 0, room]
+        fit = [np.clip(ROOM[0] - room, 0, 0.3), max(room - ROOM[1], 0), 0] if sized else [0, 0, room]
         return grey, _transposed(solid, np.argsort(order)), [*_surface(grey, solid), *fit, axis is None]
 
-    sources = (0, 1, 2, None) if prompt.sized else (0, 1, 2)  # a click gives an enclosure no scale
+    sources = (0, 1, 2, None) if sized else (0, 1, 2)  # a click gives an enclosure no scale
     (grey, *_), solids, rows = zip(*mapped(rival, sources), strict=True)
     scores = np.column_stack([rows, _support(grey, solids)]) @ list(WEIGHTS.values())
     return grey, _pooled(grey, solids, softmax(scores))

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...features.edges import blur, edge_strength
 from ...features.view import Frame
-from ...shapes.components import components, fill_holes
+from ...shapes.components import fill_holes, pieces_under
 from ...shapes.distance import signed_distance
 from ...shapes.prompt import Prompt
 from ...shapes.region import Region, corner_of, whole, widened
@@ -52,7 +52,7 @@ class Look:
         self.area = self.section.sum() / len(self.planes)
         self.beside = (depth < -1) & (depth > -1 - radius / 2)
         self.barred = np.zeros(frame.shape, bool)
-        cells = np.rint(frame.from_image(prompt.exclude.reshape(-1, 3))).astype(int)
+        cells = np.rint(frame.from_image(prompt.rivals.reshape(-1, 3))).astype(int)
         self.barred[tuple(cells[((cells >= 0) & (cells < frame.shape)).all(axis=1)].T)] = True
         self.barred &= ~self.section
         self.inner_sides = grey.inner_sides(frame)
@@ -95,7 +95,7 @@ class Look:
                 )
 
     def _trimmed(self, core: np.ndarray, neck: float) -> Iterator[np.ndarray]:
-        piece = Region.of(pieces_under(core, self.seed))
+        piece = Region.of(pieces_under(core, self.seed, least=0))
         window = widened(piece.window, 3)
         labels = bodies(fill_holes(piece.within(window)), neck)
         rim = np.zeros_like(core)
@@ -148,12 +148,6 @@ def side_areas(solid: np.ndarray) -> np.ndarray:
     return np.array(
         [[np.count_nonzero(solid.swapaxes(0, axis)[end]) for axis in range(3)] for end in (0, -1)]
     )
-
-
-def pieces_under(mask: np.ndarray, seed: np.ndarray) -> np.ndarray:
-    """Every component of `mask` that meets `seed`."""
-    labels, sizes = components(mask)
-    return (np.bincount(labels[seed], minlength=len(sizes)) * sizes > 0).take(labels)
 
 
 def _sections(seed: Region, frame: Frame) -> np.ndarray:

@@ -7,12 +7,12 @@ import numpy as np
 from ...features.edges import blur
 from ...features.view import Frame, resample
 from ...jit import kernel
-from ...shapes.components import fill_holes
+from ...shapes.components import fill_holes, pieces_under
 from ...shapes.distance import redistance
 from ...shapes.prompt import Prompt
 from ...shapes.region import Region
 from .appearance import Grey
-from .look import Look, pieces_under
+from .look import Look
 
 CELLS = 10  # to the radius of the seed's outline, at the first look
 REACH = 3.0  # radii that the first look takes in
@@ -130,7 +130,7 @@ def features(look: Look, solids: list[np.ndarray], compact: float) -> np.ndarray
         (faces, edge, shell), counts = _tally(solid, contrast, look.likeness, bins)
         faces, volume, cut = faces + 1, counts.sum() + 1, solid[look.planes]
         if compact == np.inf:  # a tube may cross the seed's slice again
-            cut = pieces_under(cut, section)
+            cut = pieces_under(cut, section, least=0)
         both = np.count_nonzero(cut) + np.count_nonzero(section) + np.count_nonzero(solid & look.barred)
         tube = 0.5 < look.exits(solid).max() < 2 and volume < 10 * look.radius * look.area
         rows.append(

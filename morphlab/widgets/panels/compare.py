@@ -7,7 +7,7 @@ from typing import Any
 import ipywidgets as w
 
 from ...actions.codec import encode_settings
-from ...actions.compute import segmented
+from ...actions.compute import seeded
 from ...methods import METHODS
 from ...shapes.region import Region
 from ...volumes.stack import Stack
@@ -47,8 +47,8 @@ class Compare(Panel):
         for name, make in METHODS.items():
             if outdated():
                 return
-            bare = replace(plane, method=encode_settings(make()), marks={}, base=None, candidate=0)
-            outcome = segmented(self.session.image, index, bare)
+            bare = replace(plane, method=encode_settings(make()), candidate=0)
+            outcome = seeded(self.session.image, index, bare)
             score = f"Dice {truth.dice({index: outcome.region}, index):.3f}" if truth else str(outcome.status)
             self.tiles[name].value = closeup.tile(
                 *under, lines(outcome.contours, sight.colour()), caption=score

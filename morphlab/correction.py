@@ -1,0 +1,123 @@
+"""Corrections. Each starts from an outline, and changes only the stretch of it that it touches."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from .evolution import Method, Outcome, Status, converge
+from .features.view import Scene
+from .shapes.bending import obey
+from .shapes.components import components, pieces_under
+from .shapes.contour import respace
+from .shapes.distance import distance_map, distance_to, signed_distance
+from .shapes.prompt import Prompt
+from .shapes.region import Region, Window, corner_of, shape_of, union, widened
+
+Marks = Mapping[str, np.ndarray]  # the "through", "include" and "exclude" points of one plane
+AGREED = 0.035  # two outlines agree where they lie closer than this share of the object's width, or a pixel
+SHALLOW = 0.4  # an exclusion that is less deep than this share of the object's depth pushes its boundary in
+
+
+def corrected(
+    scene: Scene, method: Method, outcome: Outcome, marks: Marks, earlier: Marks | None = None
+) -> Outcome:
+    """`outcome`, changed to meet `marks`. `earlier` marks, which it meets already, keep holding.
+
+    An exclusion never adds a pixel, and an inclusion never removes one.
+    """
+    before = outcome.region
+    if not before.size:
+        return outcome
+    new = _unmet(before, marks)
+    if not new.corrected:
+        return outcome
+    known = {
+        kind: np.vstack([m[kind] for m in (earlier or {}, marks) if kind in m])
+        for kind in {*marks, *(earlier or ())}
+    }
+    prompt, found = Prompt(before, found=True, **known), outcome  # type: ignore[arg-type]
+    if method.reads_marks and outcome.status is not Status.DRAWN:
+        piece = _touched(before, new)
+        proposal = converge(scene, {"": [replace(prompt, seed=piece)]}, method)[""]
+        region = _confined(before, piece, proposal.region, new, scene.shape)
+        status = outcome.status if outcome.status is Status.INTERPOLATED else Status.CONVERGED
+        found = replace(
+            outcome.cut_to(region), region=region, traced=None, status=status, confidence=proposal.confidence
+        )
+    found = found.cut_to(_cut(found.region, prompt.exclude))
+    if found.region.size:
+        contours, region = obey([respace(contour, 1.0) for contour in found.contours], prompt, scene.shape)
+        found = replace(found, region=region, traced=contours)
+    if not len(new.through) and not len(new.exclude):
+        found = found.cut_to(union([found.region, before]))
+    if not len(new.through) and not len(new.include):
+        found = found.cut_to(found.region.without(found.region.without(before)))
+    return found.judged()
+
+
+def _unmet(region: Region, marks: Marks) -> Prompt:
+    prompt = Prompt(region, **marks)  # type: ignore[arg-type]
+    include, exclude = prompt.include, prompt.exclude
+    return replace(prompt, include=include[~region.holds(include)], exclude=exclude[region.holds(exclude)])
+
+
+def _touched(region: Region, prompt: Prompt) -> Region:
+    """The pieces of a region that lie nearest to the marks."""
+    labels, sizes = components(region.mask)
+    if len(sizes) <= 2:
+        return region
+    rim = np.argwhere(region.mask & (distance_map(region, 1).values[1:-1, 1:-1] < 1))
+    marks = prompt.marks[:: 1 + len(prompt.marks) // 64] - region.corner
+    nearest = rim[[np.linalg.norm(rim - mark, axis=1).argmin() for mark in marks]]
+    return Region.of(np.isin(labels, labels[tuple(nearest.T)]), region.corner)
+
+
+def _confined(region: Region, before: Region, after: Region, prompt: Prompt, shape: Sequence[int]) -> Region:
+    """`region`, with those changes from `before` to `after` that reach a mark and go its way."""
+    window = widened(union([before, after, _pixels(prompt.marks, shape)]).window, 3)
+    old, new = (signed_distance(r.within(window)) for r in (before, after))
+    agreed = max(AGREED * max(before.size, after.size) ** 0.5, 1.0)
+    outside = ~before.holds(prompt.through)
+    level = old
+    for sign, points in (
+        (1, [prompt.include, prompt.through[outside]]),
+        (-1, [prompt.exclude, prompt.through[~outside]]),
+    ):
+        if not len(marks := np.vstack(points)):
+            continue
+        change = np.maximum(sign * (new - old), 0)
+        near = distance_to(_pixels(marks, shape).within(window)) <= 1 + 2 * agreed
+        between = (sign * old < 0) & (sign * new > 0)
+        stretch = pieces_under(between & ((change > agreed) | near), near, least=0)
+        # Where the stretch ends, the change fades out, so as to leave no step.
+        weight = np.clip(1.5 - distance_to(stretch) / (2 * agreed), 0, 1)
+        level = level + sign * weight * change
+    return union([region.without(before), Region.of(level > 0, corner_of(window))])
+
+
+def _cut(region: Region, points: np.ndarray) -> Region:
+    """Cut a hole or a notch along a stroke that lies deep in the region."""
+    points = points[region.holds(points)]
+    if not len(points):
+        return region
+    depth = distance_map(region, 1)
+    stroke = _marked(points, depth.window)
+    if depth.values[stroke].max() < SHALLOW * depth.values.max():
+        return region
+    kept = (depth.values > 0) & (distance_to(stroke) > max(AGREED * region.size**0.5, 1.5))
+    return Region.of(kept, depth.corner)
+
+
+def _pixels(points: np.ndarray, shape: Sequence[int]) -> Region:
+    cells = np.clip(np.rint(points).astype(int), 0, np.subtract(shape, 1))
+    window = tuple(
+        slice(int(a), int(b) + 1) for a, b in zip(cells.min(axis=0), cells.max(axis=0), strict=True)
+    )
+    return Region(_marked(cells, window), corner_of(window))
+
+
+def _marked(points: np.ndarray, window: Window) -> np.ndarray:
+    mask = np.zeros(shape_of(window), bool)
+    mask[tuple((np.rint(points).astype(int) - corner_of(window)).T)] = True
+    return mask

@@ -1,0 +1,1 @@
+"""How the weights of the default ROI prediction are made. This package needs PyTorch: the `train` extra."""

@@ -1,0 +1,105 @@
+"""The training loop that every network goes through."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+from tqdm.auto import tqdm
+
+from ..io.atomic import atomic
+from .network import UNet
+
+Sample = tuple[np.ndarray, np.ndarray]  # the input maps, and the share of each cell that the truth covers
+BATCH, FRESH = 32, 15  # each step draws a batch from the latest samples, after adding this many
+MEMORY = 4096
+RATE = 4e-3
+CHECKPOINT = 500  # steps
+
+
+class Task(Protocol):
+    def network(self) -> UNet: ...
+
+    def samples(self, rng: np.random.Generator) -> Iterator[Sample]: ...
+
+    def varied(self, rng: np.random.Generator, maps: Tensor) -> Tensor: ...
+
+    def loss(self, masks: Tensor, numbers: Tensor, inputs: Tensor, truth: Tensor) -> Tensor: ...
+
+
+def mask_losses(
+    masks: Tensor, truth: Tensor, inside: Tensor, areas: Tensor | float = 1.0
+) -> tuple[Tensor, Tensor]:
+    """For each sample and mask: soft Dice's loss plus three times the cross-entropy; and the Dice itself."""
+    inside = inside.float().contiguous()[:, None]
+    seen = (inside > 0.3).float()
+    truth, weights = (truth.contiguous()[:, None] / inside.clamp(min=0.3)).clamp(max=1), seen * areas
+
+    def dice(found: Tensor) -> Tensor:
+        return (2 * (found * truth * weights).sum((2, 3)) + 1) / (((found + truth) * weights).sum((2, 3)) + 1)
+
+    entropy = ((functional.softplus(masks) - masks * truth) * seen).mean((2, 3))
+    return 1 - dice(masks.sigmoid()) + 3 * entropy, dice((masks.detach() > 0).float())
+
+
+def train(task: Task, steps: int, checkpoint: Path, seed: int = 0) -> UNet:
+    """Train until `steps` are done, going on from `checkpoint` if that exists."""
+    torch.manual_seed(seed)
+    network = task.network()
+    named = dict(network.named_parameters())
+    hidden = [
+        p for name, p in named.items() if p.ndim == 2 and name.split(".")[1] not in ("masks", "numbers")
+    ]
+    others = [p for p in named.values() if all(p is not q for q in hidden)]
+    optimisers = [
+        torch.optim.Muon(
+            hidden, RATE, weight_decay=0.05, momentum=0.9, ns_steps=4, adjust_lr_fn="match_rms_adamw"
+        ),
+        torch.optim.AdamW(others, RATE, (0.9, 0.98), weight_decay=0.0, fused=True),
+    ]
+    parts: list[Any] = [network, *optimisers]
+    done = 0
+    if checkpoint.exists():
+        done, *states = torch.load(checkpoint)
+        for part, state in zip(parts, states, strict=True):
+            part.load_state_dict(state)
+
+    rng, mean = np.random.default_rng([seed, done]), None
+    batches = _batches(rng, task.samples(rng))
+    for step in (bar := tqdm(range(done, steps), initial=done, total=steps, mininterval=10)):
+        batch = task.varied(rng, next(batches))
+        inputs = batch[..., :-1].contiguous()
+        with torch.autocast("cpu", torch.bfloat16):
+            masks, numbers = network(inputs)
+        loss = task.loss(masks, numbers, inputs, batch[..., -1].float())
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0, error_if_nonfinite=True, foreach=True)
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = RATE * min((step + 1) / 50, 1, (steps - step) / (0.7 * steps))
+            optimiser.step()
+            optimiser.zero_grad()
+        mean = loss.item() if mean is None else 0.99 * mean + 0.01 * loss.item()
+        bar.set_postfix(loss=f"{mean:.3f}", refresh=False)
+        if (step + 1) % CHECKPOINT == 0 or step + 1 == steps:
+            with atomic(checkpoint) as file:
+                torch.save([step + 1, *(part.state_dict() for part in parts)], file)
+    return network.eval()
+
+
+def _batches(rng: np.random.Generator, samples: Iterator[Sample]) -> Iterator[Tensor]:
+    """Making a sample costs about as much as learning from it, so each is used about twice."""
+    memory, count = torch.empty(0), 0
+    while True:
+        for _ in range(FRESH if count else 8 * BATCH):
+            inputs, truth = next(samples)
+            if not count:
+                memory = torch.empty(MEMORY, *truth.shape, inputs.shape[-1] + 1, dtype=torch.bfloat16)
+            memory[count % MEMORY, ..., :-1], memory[count % MEMORY, ..., -1] = (
+                torch.from_numpy(inputs),
+                torch.from_numpy(truth),
+            )
+            count += 1
+        yield memory[torch.from_numpy(rng.choice(min(count, MEMORY), BATCH, replace=False))]

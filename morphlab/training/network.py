@@ -1,0 +1,100 @@
+"""The U-Net in PyTorch, and its weights as the arrays that morphlab ships."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ..roi.learnt.network import BLOCKS, Network, unet
+
+WIDTHS = (32, 64, 96, 128)
+
+
+class _Wrap(torch.autograd.Function):
+    """Pad the rows cyclically. PyTorch's own padding loses the channels-last layout, and runs far slower."""
+
+    @staticmethod
+    def forward(_: Any, maps: Tensor) -> Tensor:
+        rows = maps.permute(0, 2, 3, 1)
+        return torch.cat([rows[:, -1:], rows, rows[:, :1]], 1).permute(0, 3, 1, 2)
+
+    @staticmethod
+    def backward(_: Any, slopes: Tensor) -> Tensor:
+        out = slopes[:, :, 1:-1].clone(memory_format=torch.channels_last)
+        out[:, :, -1] += slopes[:, :, 0]
+        out[:, :, 0] += slopes[:, :, -1]
+        return out
+
+
+class Convolution(nn.Module):
+    """Its weights are a matrix with a row for each output, as the Muon optimiser needs them."""
+
+    def __init__(self, inputs: int, outputs: int, size: int, normalised: bool) -> None:
+        super().__init__()
+        self.size = size
+        self.weight = nn.Parameter(torch.randn(outputs, size * size * inputs) / (size * inputs**0.5))
+        self.norm = nn.BatchNorm2d(outputs, momentum=0.03) if normalised else None
+        self.bias = None if normalised else nn.Parameter(torch.zeros(outputs))
+
+    def forward(self, maps: Tensor, stride: int, cyclic: bool) -> Tensor:
+        weight, margin = self.weight.view(len(self.weight), self.size, self.size, -1), self.size // 2
+        if cyclic and margin:
+            maps = _Wrap.apply(maps)
+        out = functional.conv2d(
+            maps, weight.permute(0, 3, 1, 2), self.bias, stride, (margin * (not cyclic), margin)
+        )
+        return out if self.norm is None else self.norm(out)
+
+    def folded(self) -> tuple[np.ndarray, np.ndarray]:
+        """Weights shaped (y, x, in, out), and a bias, that do the batch normalisation too."""
+        state = {name: tensor.numpy() for name, tensor in self.state_dict().items()}
+        weight, bias = state["weight"], state.get("bias", 0)
+        if self.norm is not None:
+            scale = state["norm.weight"] / np.sqrt(state["norm.running_var"] + self.norm.eps)
+            weight, bias = weight * scale[:, None], state["norm.bias"] - scale * state["norm.running_mean"]
+        return weight.T.reshape(self.size, self.size, -1, len(weight)).copy(), np.array(bias)
+
+
+class UNet(nn.Module):
+    def __init__(
+        self, inputs: int, masks: int, numbers: int, cyclic: bool, widths: tuple[int, ...] = WIDTHS
+    ) -> None:
+        super().__init__()
+        self.cyclic, self.layers = cyclic, nn.ModuleDict()
+        for level, (before, width) in enumerate(zip((inputs, *widths), widths, strict=False)):
+            self.layers[f"down{level}"] = Convolution(before, width, 3, True)
+            for block in range(BLOCKS[level]):
+                self.layers[f"block{level}{block}"] = Convolution(width, width, 3, True)
+            if level:
+                self.layers[f"up{level - 1}"] = Convolution(width, before, 1, False)
+                self.layers[f"merge{level - 1}"] = Convolution(before, before, 3, True)
+        self.layers["summary"] = Convolution(widths[-1], 64, 1, False)
+        self.layers["numbers"] = Convolution(64, numbers, 1, False)
+        self.layers["masks"] = Convolution(widths[0], 4 * masks, 3, False)
+
+    def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """As `roi.learnt.network.Network`, for a batch."""
+        maps, numbers = unet(self, inputs.permute(0, 3, 1, 2))
+        return functional.pixel_shuffle(maps.float().contiguous(), 2), numbers.float().flatten(1)
+
+    def convolve(self, name: str, maps: Tensor, stride: int = 1) -> Tensor:
+        return self.layers[name](maps, stride, self.cyclic)
+
+    def rectify(self, maps: Tensor) -> Tensor:
+        return maps.relu()
+
+    def enlarge(self, maps: Tensor) -> Tensor:
+        return functional.interpolate(maps, scale_factor=2)
+
+    def pool(self, maps: Tensor) -> Tensor:
+        return maps.mean((2, 3), keepdim=True)
+
+    def shipped(self) -> Network:
+        """The same network, as it runs without PyTorch."""
+        found = {}
+        for name, layer in self.layers.items():
+            assert isinstance(layer, Convolution)
+            found[name], found[f"{name}.bias"] = layer.folded()
+        return Network(found, self.cyclic)
