@@ -29,7 +29,7 @@ def corrected(
     before = outcome.region
     if not before.size:
         return outcome
-    new = _unmet(before, marks)
+    new = unmet(before, marks)
     if not new.corrected:
         return outcome
     known = {
@@ -56,7 +56,8 @@ def corrected(
     return found.judged()
 
 
-def _unmet(region: Region, marks: Marks) -> Prompt:
+def unmet(region: Region, marks: Marks) -> Prompt:
+    """The marks, without those inclusions and exclusions that `region` meets."""
     prompt = Prompt(region, **marks)  # type: ignore[arg-type]
     include, exclude = prompt.include, prompt.exclude
     return replace(prompt, include=include[~region.holds(include)], exclude=exclude[region.holds(exclude)])

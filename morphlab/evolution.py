@@ -147,8 +147,13 @@ class Outcome:
     def contours(self) -> list[np.ndarray]:
         return outline(self.region) if self.traced is None else self.traced
 
+    @property
+    def drawn(self) -> bool:
+        """Whether the outline is the user's own."""
+        return self.status is Status.DRAWN or (self.ranking is not None and self.ranking.finished)
+
     def cut_to(self, region: Region) -> "Outcome":
-        if region.size == self.region.size:
+        if region.size == self.region.size == region.overlap(self.region):
             return self
         return replace(
             self, region=region, traced=None, status=self.status if region.size else Status.COLLAPSED

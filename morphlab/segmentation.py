@@ -1,27 +1,35 @@
 """`segment`: check what the user passed, run the models in the seeded planes, and spread them."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from math import prod
 from numbers import Real
 from typing import Any, Literal, get_args
 
+import numpy as np
+
 from .correction import corrected
 from .errors import InputError
-from .evolution import Method, Status, converge
+from .evolution import Method, Outcome, Status, converge
 from .image import as_image
 from .methods import method_of
 from .result import Result
-from .shapes.request import Marks, Prompts, read_request
+from .shapes.prompt import Prompt
+from .shapes.request import Across, Marks, Prompts, as_slices, by_object, read_request
+from .shapes.seeds import Index
 from .volumes import solid
+from .volumes.corrections import mended
+from .volumes.others import Planes
 from .volumes.progress import Progress
+from .volumes.spread import Known, Spread
 from .volumes.stack import Stack
-from .volumes.sweep import Planes, Sweep, beside, combined, to_track
 
 Mode = Literal["auto", "plane", "slices", "3d"]
 Extent = tuple[int, int] | None
+Parts = dict[str, dict[Index, Outcome]]
+OUTLINES = 0.7  # the Dice between masks in several slices and what they give as seeds
 
 
 def segment(
@@ -33,7 +41,7 @@ def segment(
     include: Any = None,
     exclude: Any = None,
     candidate: int = 0,
-    extent: Sequence[int] | None = None,
+    extent: Sequence[int] | Mapping[str, Sequence[int]] | None = None,
     mode: Mode = "auto",
     history: bool = False,
     progress: bool = True,
@@ -57,7 +65,7 @@ def segment(
         Start from the k-th of `Result.alternatives`. 0 is the best boundary.
     extent
         The object's first and last slice, inclusive; frames, if the image has no z. In frames without a
-        seed, the object may end sooner.
+        seed, the object may end sooner. With several objects, also a dict of them by name.
     mode
         "slices" carries a 2D model from slice to slice, "3d" deforms one solid model, and "plane" stays in
         the seeded planes. "auto" picks one of the first two from the spacing; `Result.mode` says which.
@@ -73,139 +81,110 @@ def segment(
     """
     image, method = as_image(image), method_of(method, **settings)
     stack = Stack(image)
-    prompts, marks = read_request(
+    prompts, marks, across = read_request(
         image, stack.values, seed, candidate=candidate, through=through, include=include, exclude=exclude
     )
-    mode, span = _mode(mode, stack, method), _extent(extent, stack, prompts, marks)
+    mode, spans = _mode(mode, stack, method), _extents(extent, stack, prompts, marks, across)
     if mode == "plane" and (unseeded := [i for name in marks for i in marks[name] if i not in prompts[name]]):
         where = ", ".join(f"{dim} {i}" for dim, i in zip(stack.leading, min(unseeded), strict=True))
         raise InputError(f"mode 'plane' stays in the seeded slices, but a correction lies at {where}")
-    parts = _seeded(stack, prompts, marks, method, history)
+    if mode == "plane" or not method.reads_marks:
+        prompts, across = as_slices(prompts, across), {name: {} for name in prompts}
+    parts = _seeded(stack, prompts, method, history)
+    if mode == "plane" or not method.reads_marks:
+        # Section 2.2 carries the corrected outline on. The learnt module corrects the volume, below.
+        _correct(
+            stack, method, parts, {n: {i: m for i, m in marks[n].items() if i in parts[n]} for n in parts}
+        )
     if mode == "plane":
         return Result(image, method, parts, mode)
-    seeded = {name: dict(planes) for name, planes in parts.items()}
+    objects = {
+        name: Known(
+            dict(parts[name]), extent=spans[name], sections=across[name], seed=_bare(prompts, parts, name)
+        )
+        for name in parts
+    }
+    spread = Spread(stack, method, objects, solid=mode == "3d", history=history)
     try:
-        with closing(Progress(len(parts) * prod(stack.values.shape[:-3]), shown=progress)) as bar:
-            sweeps = {name: Sweep(stack, method, parts[name], marks[name], bar.tick) for name in parts}
-            _spread(sweeps, seeded, prompts, mode, span, history)
+        with (
+            closing(Progress(len(parts) * prod(stack.values.shape[:-3]), shown=progress)) as bar,
+            closing(spread.along("".join(stack.leading))) as found,
+        ):
+            for name, index, outcome in found:
+                parts[name][index] = outcome
+                bar.tick()
+        _correct(stack, method, parts, marks, objects)
     except KeyboardInterrupt:
         warnings.warn("interrupted: the result holds only the planes that were done", stacklevel=2)
-        for name, planes in seeded.items():
-            parts[name] |= {i: replace(parts[name][i], status=Status.INTERRUPTED) for i in planes}
+        for name, known in objects.items():
+            parts[name] |= {i: replace(parts[name][i], status=Status.INTERRUPTED) for i in known.anchors}
     return Result(image, method, parts, mode)
 
 
-def _seeded(
-    stack: Stack, prompts: Prompts, marks: dict[str, Marks], method: Method, history: bool
-) -> dict[str, Planes]:
-    parts: dict[str, Planes] = {name: {} for name in prompts}
+def _seeded(stack: Stack, prompts: Prompts, method: Method, history: bool) -> Parts:
+    parts: Parts = {name: {} for name in prompts}
     for index in sorted({index for planes in prompts.values() for index in planes}):
-        scene = stack.plane(index)
-        here = {name: planes[index] for name, planes in prompts.items() if index in planes}
-        found = converge(
-            scene,
-            {n: [s for p in own for s in method.starts(p)] for n, own in here.items()},
-            method,
-            history=history,
-        )
-        for name in [name for name in found if index in marks[name]]:
-            better = corrected(scene, method, found[name], marks[name][index])
-            found = {n: o.cut_to(o.region.without(better.region)) for n, o in found.items()} | {name: better}
-        for name, outcome in found.items():
+        here = {
+            name: [start for prompt in planes[index] for start in method.starts(prompt)]
+            for name, planes in prompts.items()
+            if index in planes
+        }
+        for name, outcome in converge(stack.plane(index), here, method, history=history).items():
             parts[name][index] = outcome
+    if method.reads_marks:
+        for name, planes in prompts.items():
+            parts[name] |= _outlines(planes, parts[name])
     return parts
 
 
-def _spread(
-    sweeps: dict[str, Sweep],
-    seeded: dict[str, Planes],
-    prompts: Prompts,
-    mode: Mode,
-    extent: Extent,
-    history: bool,
+def _outlines(prompts: Mapping[Index, list[Prompt]], found: Planes) -> dict[Index, Outcome]:
+    """Masks in several slices are all outlines, and stay as drawn, if on the whole they seem to be."""
+    masks = {
+        i: own[0].seed
+        for i, own in prompts.items()
+        if len(own) == 1 and own[0].kind == "mask" and not own[0].candidate
+    }
+    shared = sum(2 * mask.overlap(found[i].region) for i, mask in masks.items())
+    if len(masks) < 2 or shared < OUTLINES * sum(
+        mask.size + found[i].region.size for i, mask in masks.items()
+    ):
+        return {}
+    return {i: Outcome(mask, Status.DRAWN) for i, mask in masks.items()}
+
+
+def _bare(prompts: Prompts, parts: Parts, name: str) -> Prompt | None:
+    """The object's seed, if it is the only one, and the networks alone decided its outline."""
+    given = [prompt for planes in prompts.values() for own in planes.values() for prompt in own]
+    if len(given) != 1 or given[0].candidate or given[0].kind == "box" or not parts[name]:
+        return None
+    [outcome] = parts[name].values()
+    return None if outcome.ranking is None or outcome.drawn else given[0]
+
+
+def _correct(
+    stack: Stack,
+    method: Method,
+    parts: Parts,
+    marks: Mapping[str, Marks],
+    objects: Mapping[str, Known] | None = None,
 ) -> None:
-    """Fill the seeded volumes; then track each object along t, and fill the other frames from there."""
-    leading = next(iter(sweeps.values())).stack.leading
-    if leading == ("t",):
-        for name, sweep in sweeps.items():
-            sweep.spread(seeded[name], "t", extent, exact=True)
-        return
-    _fill(
-        sweeps,
-        seeded,
-        mode,
-        extent,
-        exact=True,
-        history=history,
-        prompts=None if any(s.marks for s in sweeps.values()) else prompts,
-    )
-    if "t" not in leading:
-        return
-    done = {name: dict(sweep.planes) for name, sweep in sweeps.items()}
-    try:
-        tracked = {name: _tracked(sweep, seeded[name]) for name, sweep in sweeps.items()}
-        _fill(sweeps, tracked, mode, extent, exact=False, history=False)
-    finally:
-        for name, sweep in sweeps.items():
-            planes = sweep.planes
-            planes |= {i: combined([o, planes[i]]) for i, o in done[name].items()}
-            frames = {i[0] for i, o in planes.items() if o.region.size}
-            # To leave a slice is not to be lost in the frame.
-            for index in [i for i, o in planes.items() if o.status is Status.LOST and i[0] in frames]:
-                del planes[index]
-
-
-def _tracked(sweep: Sweep, seeded: Planes) -> Planes:
-    """Track an object along t, and return what that adds.
-
-    A seeded frame gains only pieces that lie beside what it has. Those above or below would move its ends.
-    """
-    done = dict(sweep.planes)
-    sweep.spread(to_track(seeded, done), "t", None, exact=False)
-    tracked = {}
-    for index, outcome in sweep.planes.items():
-        held = [o for i, o in done.items() if i[0] == index[0]]
-        if not held:
-            tracked[index] = outcome
-        elif outcome is not done.get(index) and (new := beside(outcome, *held)).region.size:
-            tracked[index] = new
-    sweep.planes.clear()
-    sweep.planes.update(tracked | done)
-    return tracked
-
-
-def _fill(
-    sweeps: dict[str, Sweep],
-    starts: dict[str, Planes],
-    mode: Mode,
-    extent: Extent,
-    *,
-    exact: bool,
-    history: bool,
-    prompts: Prompts | None = None,
-) -> None:
-    """Each object, from `starts`, through the volumes that they lie in."""
-    if mode == "slices":
-        for name, sweep in sweeps.items():
-            sweep.spread(starts[name], "z", extent, exact=exact)
-        return
-    first = next(iter(sweeps.values()))
-    for frame in sorted({index[:-1] for planes in starts.values() for index in planes}):
-        here = {name: {i: o for i, o in planes.items() if i[:-1] == frame} for name, planes in starts.items()}
-        here = {name: planes for name, planes in here.items() if planes}
-        for name, planes in solid.grow(
-            first.stack, first.method, here, prompts=prompts, extent=extent, history=history
-        ).items():
-            sweep = sweeps[name]
-            sweep.planes.update(planes)
-            for index in sweep.marks.keys() - here[name].keys():
-                if index[:-1] == frame and (index in planes or sweep.marks[index].keys() - {"exclude"}):
-                    nearest = min(planes, key=lambda other: abs(other[-1] - index[-1]))
-                    sweep.planes[index] = corrected(
-                        sweep.stack.plane(index), sweep.method, planes[nearest], sweep.marks[index]
-                    )
-            for _ in planes:
-                sweep.tick()
+    """What a correction adds to one object, it takes from the others."""
+    for name in (name for name in parts if marks[name]):
+        own = parts[name]
+        if objects is None:
+            changes = {i: corrected(stack.plane(i), method, own[i], here) for i, here in marks[name].items()}
+        else:
+            first, last = objects[name].extent or (0, np.inf)
+            # An outline that was drawn on its own stays. A whole mask from elsewhere is there to be corrected.
+            drawn = {i for i, o in own.items() if o.drawn}
+            alone = [i for i in drawn if not {(*i[:-1], i[-1] + step) for step in (-1, 1)} & drawn]
+            changes = mended(stack, method, own, marks[name], kept=alone)
+            changes = {i: o for i, o in changes.items() if first <= i[-1] <= last}
+        for index, outcome in changes.items():
+            added = outcome.region.without(own[index].region) if index in own else outcome.region
+            for planes in (planes for planes in parts.values() if index in planes):
+                planes[index] = planes[index].cut_to(planes[index].region.without(added))
+            own[index] = outcome
 
 
 def _mode(mode: Mode, stack: Stack, method: Method) -> Mode:
@@ -220,7 +199,19 @@ def _mode(mode: Mode, stack: Stack, method: Method) -> Mode:
     return mode
 
 
-def _extent(extent: Any, stack: Stack, prompts: Prompts, marks: dict[str, Marks]) -> Extent:
+def _extents(
+    extent: Any, stack: Stack, prompts: Prompts, marks: dict[str, Marks], across: Across
+) -> dict[str, Extent]:
+    given = (
+        by_object("extent", extent, prompts)
+        if isinstance(extent, Mapping)
+        else dict.fromkeys(prompts, extent)
+    )
+    seeded = as_slices(prompts, across)
+    return {name: _extent(given.get(name), stack, seeded[name], marks[name]) for name in prompts}
+
+
+def _extent(extent: Any, stack: Stack, seeded: Iterable[Index], marked: Iterable[Index]) -> Extent:
     if extent is None:
         return None
     if not stack.leading:
@@ -230,8 +221,8 @@ def _extent(extent: Any, stack: Stack, prompts: Prompts, marks: dict[str, Marks]
     if len(ends) != 2 or not all(isinstance(end, Real) and end in range(stack.sizes[dim]) for end in ends):
         raise InputError(f"extent must be two of {dim} 0 to {stack.sizes[dim] - 1}, not {extent!r}")
     first, last = sorted(map(int, ends))
-    for what, objects in (("a seed", prompts), ("a correction", marks)):
-        for index in (index for planes in objects.values() for index in planes):
+    for what, planes in (("a seed", seeded), ("a correction", marked)):
+        for index in planes:
             if not first <= index[-1] <= last:
                 raise InputError(f"{what} at {dim} {index[-1]} lies outside the extent, {first} to {last}")
     return first, last

@@ -57,7 +57,8 @@ def test_a_map_on_the_rings_is_read_back_where_it_was_taken():
 
 def test_the_weights_are_small_and_need_no_pytorch():
     assert weights.SHIPPED.stat().st_size <= 5e6
-    program = "import sys, morphlab as ml; p = ml.phantoms.disc(); ml.segment(p.image, p.seed); sys.exit('torch' in sys.modules)"
+    program = "import sys, morphlab as ml; p = ml.phantoms.disc(); ml.segment(p.image, p.seed); "
+    program += "sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", program], check=True)
 
 

@@ -117,7 +117,7 @@ def test_a_beating_heart_returns_to_its_start():
     cycle = ml.as_image(np.concatenate([values, values[:1]]), ("t", "y", "x"), 1.4)
     found = ml.segment(cycle, ml.Disc((0, *heart.center[1:]), heart.radius)).mask.values
     assert dice(found[-1], found[0]) > 0.98
-    assert min(map(dice, found, heart.truth.values)) > 0.85
+    assert min(map(dice, found, heart.truth.values)) > 0.9
 
 
 def test_a_beating_stack_gives_its_ejection_fraction():
@@ -127,7 +127,7 @@ def test_a_beating_stack_gives_its_ejection_fraction():
     found, true = (
         ml.cardiac_function(one).iloc[0].filter(like="ejection").item() for one in (result, heart.truth)
     )
-    assert found == pytest.approx(true, abs=8)
+    assert found == pytest.approx(true, abs=5)
     assert dice(result, heart.truth) > 0.93
 
 
@@ -196,7 +196,7 @@ def test_an_object_that_leaves_a_seeded_slice_is_not_lost():
     assert result.status == "converged" and dice(result, truth) > 0.97
 
 
-def test_inside_an_extent_a_sudden_widening_is_found_afresh():
+def test_inside_an_extent_a_sudden_widening_is_followed():
     truth = np.hypot(Y - 40, X - 40) <= np.where(Z < 4, 13, 23)
     found = ml.segment(scan(truth), ml.Disc((1, 40, 40), 6), extent=(0, 12))
     assert dice(found, truth) > 0.98

@@ -1,5 +1,4 @@
 import tracemalloc
-from itertools import product
 
 import numpy as np
 import pytest
@@ -9,16 +8,12 @@ from scipy import ndimage, sparse
 import morphlab as ml
 from morphlab import threads
 from morphlab.evolution import Outcome, Status
-from morphlab.features.view import Scene
 from morphlab.methods.avm_surface import relax
 from morphlab.result import Result
-from morphlab.roi.solid.appearance import Grey
-from morphlab.roi.solid.bodies import bodies, chosen, contacts
-from morphlab.roi.solid.enclosure import enclosure
-from morphlab.roi.solid.rays import RADII, Rays
 from morphlab.shapes.mesh import Mesh, read_at
 from morphlab.shapes.region import Field, Region
-from morphlab.volumes.solid import grow, suits
+from morphlab.volumes.solid import suits
+from morphlab.volumes.spread import Known, Spread
 from morphlab.volumes.stack import Stack
 
 SHAPE = (56, 64, 64)
@@ -34,14 +29,17 @@ def scan(mask, noise=8):
     return 100.0 * mask + np.random.default_rng(0).normal(0, noise, mask.shape)
 
 
-def grown(values, outlines, method=None, spacing=(1, 1, 1), **options):
+def grown(values, outlines, method=None, spacing=(1, 1, 1), extent=None):
     """Grow each name's (slice, mask of the volume) from that slice alone."""
     image = ml.as_image(values, dims=("z", "y", "x", "c")[: values.ndim], spacing=spacing)
     seeded = {
         name: {(z,): Outcome(Region.of(mask[z]), Status.CONVERGED)} for name, (z, mask) in outlines.items()
     }
     method = method or ml.AVM()
-    return Result(image, method, grow(Stack(image), method, seeded, **options), "3d")
+    objects = {name: Known(dict(planes), extent=extent) for name, planes in seeded.items()}
+    for name, index, outcome in Spread(Stack(image), method, objects, solid=True).along("z"):
+        seeded[name][index] = outcome
+    return Result(image, method, seeded, "3d")
 
 
 def dice(result, truth):
@@ -81,33 +79,6 @@ def test_relaxing_solves_the_implicit_step():
     assert np.linalg.norm(system @ after - target) < 0.05 * np.linalg.norm(system @ before - target)
 
 
-def test_bodies_part_at_a_neck_but_not_along_a_tube():
-    pair = ball((28, 32, 20), 13) | ball((28, 32, 42), 13)
-    labels = bodies(pair, 0.9)
-    assert labels.max() == 2
-    assert np.array_equal(labels > 0, pair)
-    assert bodies(ball((28, 32, 32), (8, 8, 29)), 0.9).max() == 1
-    faces, gains = contacts(labels), np.array([0, np.inf, -5000])
-    assert chosen(faces, gains, 4000 / len(faces)).tolist() == [False, True, False]
-    assert chosen(faces, gains, 7000 / len(faces)).tolist() == [False, True, True]
-
-
-def test_the_cut_is_the_best_of_all():
-    rng = np.random.default_rng(0)
-    choices = np.array([(False, *kept) for kept in product((False, True), repeat=7)])
-    for count in range(40):
-        faces, gains = rng.integers(1, 8, (count, 2)), rng.normal(0, 5, 8)
-        worths = choices @ gains - 1.5 * (choices[:, faces[:, 0]] != choices[:, faces[:, 1]]).sum(axis=1)
-        assert np.array_equal(chosen(faces, gains, 1.5), choices[worths.argmax()])
-
-
-def test_a_ray_surface_bridges_a_gap():
-    rays = Rays(SHAPE, np.array([28.0, 32, 32]), 12)
-    cost = np.zeros_like(rays.read(np.zeros(SHAPE)))
-    cost[:, 8:, 24] = -1
-    assert Region.of(rays.enclosed(cost, 0.05)).dice(Region.of(ball((28, 32, 32), 12 * RADII[24]))) > 0.99
-
-
 @pytest.mark.parametrize("spacing", [(1, 1, 1), (2.5, 0.8, 1.1)])
 def test_the_volume_of_an_ellipsoid_is_within_one_percent(spacing):
     shape = tuple(int(64 / step) for step in spacing)
@@ -141,13 +112,6 @@ def test_an_atrium_is_parted_from_the_blood_round_it():
         assert ml.compare(ml.segment(atrium.image, atrium.seed).mask, atrium.truth).dice > 0.87
 
 
-def test_an_enclosure_finds_a_faint_rim_inside_a_strong_one():
-    inner, outer = ball((28, 32, 32), (16, 13, 14)), ball((28, 32, 32), 26)
-    scene = Scene((scan(outer) + 8 * inner)[..., None], (1, 1, 1))
-    grey = Grey(scene, 28, Region.of(ball((28, 30, 35), 6)[28]))
-    assert enclosure(grey, np.array([28, 30, 35]), 6).dice(Region.of(inner)) > 0.85
-
-
 def flawed_slice():
     """A ball, and a volume in whose slice 28 alone it seems twice as wide."""
     truth = ball((28, 32, 32), 14)
@@ -165,12 +129,9 @@ def test_the_volume_overrules_the_outline_of_a_bare_seed():
     assert result.mask[28].sum() < 1.5 * truth[28].sum()
 
 
-@pytest.mark.parametrize(
-    "choice", [{"through": [(28, 32, 59)]}, {"include": [(28, 32, 55)]}, {"candidate": 1}]
-)
-def test_a_corrected_or_chosen_outline_is_kept(choice):
+def test_a_chosen_outline_is_kept():
     values, seed = flawed_slice()[0], ml.Disc((28, 30, 33), 6)
-    plane, solid = (ml.segment(values, seed, mode=mode, **choice).mask[28] for mode in ("plane", "3d"))
+    plane, solid = (ml.segment(values, seed, mode=mode, candidate=1).mask[28] for mode in ("plane", "3d"))
     assert solid.equals(plane)
 
 

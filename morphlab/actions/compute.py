@@ -1,6 +1,6 @@
 """Running the models that an action calls for. The workbench and replay both come through here."""
 
-from collections.abc import Generator
+from collections.abc import Collection, Generator
 from dataclasses import replace
 
 import numpy as np
@@ -13,10 +13,12 @@ from ..segmentation import segment
 from ..shapes.raster import fill
 from ..shapes.request import stroke_points
 from ..shapes.seeds import Disc, Index, Point, Polygon, place, sizes_of
-from ..volumes.propagate import propagate
+from ..volumes.corrections import mended
+from ..volumes.others import place_of, yielded
+from ..volumes.solid import suits
+from ..volumes.spread import Known, Spread
 from ..volumes.stack import Stack
-from ..volumes.sweep import to_track
-from .codec import Json, decode_method, decode_outcome, encode_outcome
+from .codec import Json, decode_method
 from .state import MARKS, Plane, State, Structure, planned
 
 Changes = Generator[tuple[Index, Outcome | None], None, None]
@@ -40,15 +42,15 @@ def computed(image: xr.DataArray, state: State, action: Json) -> Changes:
             (i, None) for i, p in structure.planes.items() if not (p.edited or first <= i[-1] <= last)
         )
     elif (plane := planned(state, action)) is not None:
-        yield index, segmented(image, index, plane, action)
+        if kind in MARKS:
+            yield from _corrections(Stack(image), state, action, plane)
+        else:
+            yield index, _yielding(state, action["structure"], index, segmented(image, index, plane, action))
 
 
 def segmented(image: xr.DataArray, index: Index, plane: Plane, action: Json) -> Outcome:
-    """A correction, or a seed beside corrected work, starts from the outline on screen; all else afresh."""
+    """Run a plane's seeds and corrections from the start. A further seed leaves corrected work alone."""
     scene, method = Stack(image).plane(index), decode_method(plane.method)
-    if action["do"] in MARKS:
-        new = {action["do"]: stroke_points(np.array(action["points"], float))}
-        return corrected(scene, method, plane.outcome, new, earlier=plane.marks)
     if action["do"] == "seed" and plane.marks:
         return joined([plane.outcome, seeded(image, index, replace(plane, seeds=plane.seeds[-1:]))])
     found = joined([*([plane.base] if plane.base else []), seeded(image, index, plane)])
@@ -77,56 +79,73 @@ def _drawn(image: xr.DataArray, index: Index, vertices: np.ndarray) -> Outcome:
     return Outcome(region, Status.DRAWN, traced=None if contour is None else [contour])
 
 
+def _others(state: State, name: str) -> dict[str, dict[Index, Outcome]]:
+    return {other: structure.outcomes for other, structure in state.structures.items() if other != name}
+
+
+def _yielding(state: State, name: str, index: Index, outcome: Outcome) -> Outcome:
+    others = [planes for planes in _others(state, name).values() if index in planes]
+    return yielded(outcome, [(place_of({index: outcome}, planes), planes[index].region) for planes in others])
+
+
+def _corrections(stack: Stack, state: State, action: Json, plane: Plane) -> Changes:
+    """A mark mends its own plane, and the same fault in slices that the user has left alone."""
+    name, index = action["structure"], tuple(action["plane"])
+    structure, method = state.structure(name), decode_method(plane.method)
+    marks = {index: {action["do"]: stroke_points(np.array(action["points"], float))}}
+    if plane.drawn:
+        yield index, corrected(stack.plane(index), method, plane.outcome, marks[index], plane.marks)
+        return
+    kept = {i for i, other in structure.planes.items() if other.marks or other.drawn} | structure.cleared
+    changes = mended(stack, method, structure.outcomes, marks, kept, {index: plane.marks})
+    yield index, changes.pop(index, plane.outcome)
+    first, last = structure.extent or (0, np.inf)
+    for other, outcome in changes.items():
+        if first <= other[-1] <= last:
+            yield other, _yielding(state, name, other, outcome) if outcome.region.size else None
+
+
 def _propagated(stack: Stack, state: State, action: Json) -> Changes:
-    structure, start = state.structure(action["structure"]), tuple(action["plane"])
+    """From the planes that the user gave, whichever is in sight. Those, and cleared ones, stay."""
+    name, start, along = action["structure"], tuple(action["plane"]), action["along"]
+    structure, method = state.structure(name), decode_method(state.method)
     if start not in structure.planes or not structure.planes[start].outcome.region.size:
         raise InputError("there is nothing to propagate from in this slice; seed it or draw a boundary first")
-    method, shape = decode_method(state.method), tuple(stack.sizes.values())[-2:]
-    kept = {index: plane.outcome for index, plane in structure.planes.items() if plane.edited}
-    reached = {start: structure.planes[start].outcome}
-    extent, first, last = _limits(structure, start[-1]) if "z" in action["along"] else (None, 0, np.inf)
-
-    def carried(origin: Index, outcome: Outcome, along: str, span: tuple[int, int] | None = None) -> Changes:
-        for index, found in propagate(stack, method, origin, outcome, along=along, extent=span, kept=kept):
-            if first <= index[-1] <= last:
-                reached[index] = decode_outcome(encode_outcome(found), shape)  # as a log gives it
-                yield index, found
-
-    yield from carried(start, reached[start], action["along"][-1], extent)
-    if action["along"] == "tz":
-        # Not from the slice in sight: that may be the apex, which is hard to follow and leads nowhere.
-        volume = {i: o for i, o in kept.items() if i[0] == start[0] and first <= i[1] <= last} | reached
-        [(middle, outcome)] = to_track({start: reached[start]}, volume).items()
-        yield from carried(middle, outcome, "t")
-        seeded_frames = {index[0] for index, plane in structure.planes.items() if plane.seeds}
-        for origin, outcome in sorted((reached | kept).items()):
-            if origin[0] != start[0] and origin[1] == middle[1]:
-                # In other frames the object may end short of the marks, as a ventricle does in systole.
-                exact = origin in kept or origin[0] in seeded_frames
-                yield from carried(origin, outcome, "z", extent if exact else None)
-    axes = [stack.leading.index(along) for along in action["along"]]
-    yield from ((index, None) for index in _left_over(structure, set(reached), start, axes))
+    others = [axis for axis, dim in enumerate(stack.leading) if dim not in along]
+    planes = {i: p for i, p in structure.planes.items() if all(i[axis] == start[axis] for axis in others)}
+    # A seed asks for the structure anew. Without one, what was loaded stays, and only its gaps are filled.
+    seeded = any(plane.seeds for plane in planes.values())
+    given = {
+        i: p.outcome for i, p in planes.items() if p.seeds or p.drawn or (p.source is None and not seeded)
+    }
+    marked = {i: p.outcome for i, p in planes.items() if p.marks and i not in given}
+    kept = {*given, *marked, *structure.cleared}
+    given = {i: o for i, o in given.items() if o.region.size} or {start: planes[start].outcome}
+    extent, exact = _limits(structure, given, stack) if "z" in along else (None, False)
+    first, last = extent or (0, np.inf)
+    given, marked = ({i: o for i, o in some.items() if first <= i[-1] <= last} for some in (given, marked))
+    if not given:
+        raise InputError(f"slice {start[-1]} is not between base and apex ({first} to {last}); move a mark")
+    objects = {name: Known(given, marked, extent, exact)}
+    in_3d = method.reads_marks and suits(stack, method)
+    found = set(given)
+    for _, index, outcome in Spread(stack, method, objects, _others(state, name), in_3d).along(along):
+        found.add(index)
+        if index not in kept and index not in given:
+            yield index, outcome
+    yield from ((index, None) for index in planes.keys() - found - kept)
 
 
-def _limits(structure: Structure, start: int) -> tuple[tuple[int, int] | None, float, float]:
-    """The extent to fill and the slices to keep. With one end marked, the other is where the object ends."""
+def _limits(structure: Structure, given: Collection[Index], stack: Stack) -> tuple[tuple[int, int], bool]:
+    """The slices to keep within, and whether to fill them. An end that is not marked is left to the image,
+    unless a loaded mask shows it: one that fills several slices in a row has ended where it stops."""
     if structure.extent is not None:
-        first, last = structure.extent
-        if not first <= start <= last:
-            raise InputError(f"slice {start} is not between base and apex ({first} to {last}); move a mark")
-        return structure.extent, first, last
-    end = next(iter(structure.ends.values()), start)
-    return None, end if end < start else 0, end if end > start else np.inf
-
-
-def _left_over(structure: Structure, reached: set[Index], start: Index, axes: list[int]) -> list[Index]:
-    """The planes of an earlier propagation that a new one, over the same ground, no longer finds."""
-    places = [index[axes[-1]] for index in reached]
-    return [
-        index
-        for index, plane in structure.planes.items()
-        if plane.source is not None
-        and not (plane.edited or index in reached)
-        and all(index[axis] == start[axis] for axis in range(len(index)) if axis not in axes)
-        and min(places) - 1 <= plane.source[axes[-1]] <= max(places) + 1
-    ]
+        return structure.extent, True
+    held = sorted({index[-1] for index in given})
+    loaded = {i[-1] for i in given if not structure.planes[i].seeds and not structure.planes[i].drawn}
+    first = held[0] if {held[0] + 1, held[0] + 2} <= set(held) and loaded else 0
+    last = held[-1] if {held[-1] - 1, held[-1] - 2} <= set(held) and loaded else stack.sizes["z"] - 1
+    for end in structure.ends.values():
+        middle = held[len(held) // 2]
+        first, last = end if end < middle else first, end if end > middle else last
+    return (first, last), False

@@ -52,11 +52,19 @@ class Plane:
 
 @dataclass(frozen=True, eq=False)
 class Structure:
-    """A named object. `ends` has the slices of its "base" and "apex", as far as they are marked."""
+    """A named object. `ends` has the slices of its "base" and "apex", as far as they are marked.
+
+    Propagation does not fill the planes that the user has `cleared`.
+    """
 
     colour: int
     planes: Mapping[Index, Plane] = field(default_factory=dict)
     ends: Mapping[str, int] = field(default_factory=dict)
+    cleared: frozenset[Index] = frozenset()
+
+    @property
+    def outcomes(self) -> dict[Index, Outcome]:
+        return {index: plane.outcome for index, plane in self.planes.items()}
 
     @property
     def extent(self) -> tuple[int, int] | None:
@@ -198,14 +206,19 @@ def _changed(state: State, entry: Entry) -> Structure:
         structure = structure.marked(action["end"], action["slice"])
     elif action["do"] not in (*SEGMENTING, "clear", "propagate"):
         raise ValueError(f"unknown action {action['do']!r}")
-    planes = dict(structure.planes)
+    planes, own = dict(structure.planes), tuple(action.get("plane") or ())
     for (_, index), outcome in entry.found.items():
         if outcome is None:
             planes.pop(index, None)
-        else:
-            plane = planned(state, action) or Plane(state.method, source=tuple(action["plane"]))
-            planes[index] = replace(plane, outcome=outcome)
-    return replace(structure, planes=planes)
+            continue
+        plane = planned(state, action) if index == own else None
+        if plane is None and action["do"] in MARKS:  # a correction reached it from another slice
+            plane = planes.get(index) or Plane(
+                state.method, source=structure.planes[own].source if own in structure.planes else own
+            )
+        planes[index] = replace(plane or Plane(state.method, source=own), outcome=outcome)
+    cleared = structure.cleared | {own} if action["do"] == "clear" else structure.cleared - planes.keys()
+    return replace(structure, planes=planes, cleared=cleared)
 
 
 class History:

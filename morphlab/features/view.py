@@ -39,6 +39,14 @@ class Frame:
             return self.step, self.origin
         return self.step[None].repeat(points.shape[1], 0), self.origin[None].repeat(points.shape[1], 0)
 
+    def section(self, axis: int) -> "Frame":
+        """The grid of the planes across `axis`."""
+        return Frame(
+            np.delete(self.origin, axis),
+            np.delete(self.step, axis),
+            self.shape[:axis] + self.shape[axis + 1 :],
+        )
+
     def cover(self, region: Region) -> Field:
         """The share of each of our cells that a region of the image covers."""
         window = widened(region.window, 1)
@@ -123,6 +131,18 @@ class Scene:
         if unit != 1:
             out /= np.float32(unit)
         return out
+
+    def section(self, axis: int, index: int) -> "Scene":
+        """One plane of a volume."""
+        return Scene(self.values[(slice(None),) * axis + (index,)], np.delete(self.spacing, axis).tolist())
+
+    def viewed(self, frame: Frame, points: np.ndarray) -> View:
+        """The image on `frame`, with its range there as 0 to 255. `points` are any few pixels in it."""
+        reference = float(self.colour(points).mean())  # taken off first, since float32 would round an offset
+        values = self.read(frame, reference)
+        least, unit = float(values.min()), float(np.ptp(values)) / (LEVELS - 1)
+        unit = unit if unit > 1e-35 else 1.0
+        return View((values - np.float32(least)) / np.float32(unit), frame, reference + least, unit)
 
     def colour(self, points: np.ndarray) -> np.ndarray:
         """The median of each channel over the pixels at `points`, leaving out missing values."""

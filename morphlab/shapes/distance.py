@@ -1,12 +1,11 @@
 """Euclidean distance maps in two or three dimensions. Signed ones are positive inside."""
 
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 
 from ..jit import kernel
-from .region import Field, Region, corner_of, neighbours, widened
+from .region import Field, Region, corner_of, encloses, neighbours, union, widened
 
 _FAR = 1e6
 
@@ -39,17 +38,22 @@ def redistance(level: np.ndarray) -> np.ndarray:
     return distance
 
 
-def exclusive(regions: Sequence[Region]) -> list[Region]:
-    """Give each cell that several regions hold to the one that it lies deepest in."""
-    kept = list(regions)
-    depth = cache(lambda k: distance_map(regions[k], 1))
+def exclusive(regions: Sequence[Region], by: Sequence[Region] | None = None) -> list[Region]:
+    """Give each cell that several regions hold to the one that it lies deepest in, or whose `by` it does.
+
+    A region that another encloses keeps all of its cells.
+    """
+    kept, by = list(regions), by or regions
     for i, near in enumerate(neighbours(regions)):
-        for j in near:
-            if regions[i].overlap(regions[j]):
-                ours, theirs = depth(i), depth(j)
-                shifted = Field(theirs.values, tuple(np.subtract(theirs.corner, ours.corner).tolist()))
-                lead = ours.values - shifted.within(ours.values.shape, -1.0)
-                kept[i] = kept[i].without(Region(lead < 0 if i < j else lead <= 0, ours.corner))
+        for j in (j for j in near if j > i and regions[i].overlap(regions[j])):
+            both = regions[i].without(regions[i].without(regions[j]))
+            if encloses(by[i], by[j]) or encloses(by[j], by[i]):
+                first = both if by[i].size < by[j].size else Region.empty(both.mask.ndim)
+            else:
+                window = widened(union([by[i], by[j], both]).window, 1)
+                lead = signed_distance(by[i].within(window)) - signed_distance(by[j].within(window))
+                first = both.without(Region(lead < 0, corner_of(window)))
+            kept[i], kept[j] = kept[i].without(both.without(first)), kept[j].without(first)
     return kept
 
 

@@ -8,6 +8,9 @@ import numpy as np
 from .region import Region
 
 Kind = Literal["click", "disc", "box", "polygon", "mask"]
+Section = tuple[
+    int, int, Region
+]  # an outline in a volume: the axis that its plane lies across, and the index
 
 
 def _no_points() -> np.ndarray:
@@ -51,6 +54,8 @@ class Prompt:
         Which of the ranked boundaries to start from. 0 is the best.
     found
         The seed is a boundary that was already found.
+    sections, bounded
+        In a volume: the outlines so far, and whether the object reaches the first and last slices.
     """
 
     seed: Region
@@ -62,6 +67,8 @@ class Prompt:
     candidate: int = 0
     found: bool = False
     previous: Previous | None = None
+    sections: tuple[Section, ...] = ()
+    bounded: bool = False
 
     @property
     def outline(self) -> Region:

@@ -1,6 +1,6 @@
 """Masks and maps that store only their own window, so that cost follows the object and not the image."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -92,6 +92,13 @@ class Region:
         found[found] = self.mask[tuple(cells[found].T)]
         return found
 
+    def section(self, axis: int, index: int) -> "Region":
+        """The region in one plane across `axis`."""
+        corner = self.corner[:axis] + self.corner[axis + 1 :]
+        if not 0 <= (index := index - self.corner[axis]) < self.mask.shape[axis]:
+            return Region.empty(len(corner))
+        return Region.of(self.mask[(slice(None),) * axis + (index,)], corner)
+
     def overlap(self, other: "Region") -> int:
         return int(np.count_nonzero(self.mask & other.within(self.window)))
 
@@ -109,10 +116,27 @@ def union(regions: Iterable[Region], ndim: int = 2) -> Region:
         return filled[0] if filled else Region.empty(ndim)
     sides = zip(*(region.window for region in filled), strict=True)
     window = tuple(slice(min(s.start for s in side), max(s.stop for s in side)) for side in sides)
-    mask = filled[0].within(window)
-    for region in filled[1:]:
-        mask |= region.within(window)
+    mask = np.zeros(shape_of(window), bool)
+    for region in filled:
+        place = (
+            slice(s.start - w.start, s.stop - w.start) for s, w in zip(region.window, window, strict=True)
+        )
+        mask[tuple(place)] |= region.mask
     return Region(mask, corner_of(window))
+
+
+def stacked(sections: Mapping[int, Region], axis: int = 0) -> Region:
+    """Planar regions, by their index along `axis`, as one region of a volume."""
+    lifted = (
+        Region(np.expand_dims(r.mask, axis), (*r.corner[:axis], k, *r.corner[axis:]))
+        for k, r in sections.items()
+    )
+    return union(lifted, 3)
+
+
+def encloses(outer: Region, inner: Region) -> bool:
+    """Whether `outer` holds nearly all of `inner`, and clearly more."""
+    return outer.size > 1.15 * inner.size > 0 and inner.overlap(outer) > 0.85 * inner.size
 
 
 def neighbours(regions: Sequence[Region], reach: int = 0) -> list[list[int]]:

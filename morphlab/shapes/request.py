@@ -9,21 +9,23 @@ import numpy as np
 import xarray as xr
 
 from ..errors import InputError
-from .prompt import Kind, Prompt
-from .region import Region, neighbours, widened
+from .prompt import Kind, Prompt, Section
+from .region import Region, neighbours, stacked, union, widened
+from .sections import split_sections
 from .seeds import KINDS, Index, index_of, place, positions, sizes_of
 
 DEFAULT_NAME = "object"
 MAX_SEEDS = 1000
 MAX_THROUGH = 500  # in one plane
 Marks = dict[Index, dict[str, np.ndarray]]  # for each plane, its "through", "include" and "exclude" points
+Across = dict[str, dict[Index, list[Section]]]  # for each object and frame, outlines across the slices
 Prompts = dict[str, dict[Index, list[Prompt]]]
 
 
 def read_request(
     image: xr.DataArray, values: np.ndarray, seed: Any, *, candidate: int = 0, **corrections: Any
-) -> tuple[Prompts, dict[str, Marks]]:
-    """Each object's prompts in its seeded planes, and its corrections in every plane.
+) -> tuple[Prompts, dict[str, Marks], Across]:
+    """Each object's prompts in its seeded planes, its corrections, and its outlines across the slices.
 
     `values` are the image's, ordered t, z, y, x, c.
     """
@@ -31,20 +33,38 @@ def read_request(
         raise InputError(f"candidate must be a whole number of 0 or more, not {candidate!r}")
     objects = _objects(seed)
     placed: dict[Index, list[tuple[str, Region, Kind]]] = {}
+    across: Across = {name: {} for name in objects}
     for name, seeds in objects.items():
         for one in seeds:
-            for index, region in place(one, image).items():
+            planes = place(one, image)
+            if "z" in image.dims and type(one) not in KINDS:
+                planes, sections = split_sections(planes)
+                for frame, own in sections.items():
+                    across[name].setdefault(frame, []).extend(own)
+            for index, region in planes.items():
                 _check_under(values[index], region)
                 placed.setdefault(index, []).append((name, region, KINDS.get(type(one), "mask")))
     sizes = sizes_of(image)
-    given = {kind: _by_object(kind, points, objects) for kind, points in corrections.items()}
+    given = {kind: by_object(kind, points, objects) for kind, points in corrections.items()}
     marks = {name: marks_of(sizes, {kind: of.get(name) for kind, of in given.items()}) for name in objects}
     prompts: Prompts = {name: {} for name in objects}
     for index, here in placed.items():
         for (name, region, kind), rivals in zip(here, _rivals(here), strict=True):
             prompt = Prompt(region, rivals=rivals, kind=kind, candidate=int(candidate))
             prompts[name].setdefault(index, []).append(prompt)
-    return prompts, marks
+    return prompts, marks, across
+
+
+def as_slices(prompts: Prompts, across: Across) -> Prompts:
+    """The prompts, with outlines across the slices as masks in each slice that they cut."""
+    every = {name: dict(planes) for name, planes in prompts.items()}
+    for name, frames in across.items():
+        for frame, sections in frames.items():
+            drawn = union((stacked({k: outline}, axis) for axis, k, outline in sections), 3)
+            for z in range(drawn.window[0].start, drawn.window[0].stop):
+                if (seed := drawn.section(0, z)).size:
+                    every[name][*frame, z] = [*every[name].get((*frame, z), []), Prompt(seed, kind="mask")]
+    return every
 
 
 def _rivals(seeds: list[tuple[str, Region, Kind]]) -> Iterator[np.ndarray]:
@@ -89,7 +109,7 @@ def _objects(seed: Any) -> dict[str, list[Any]]:
     return objects
 
 
-def _by_object(kind: str, points: Any, names: Mapping[str, Any]) -> Mapping[str, Any]:
+def by_object(kind: str, points: Any, names: Mapping[str, Any]) -> Mapping[str, Any]:
     if points is None:
         return {}
     if not isinstance(points, Mapping):
@@ -107,9 +127,12 @@ def _stroke(sizes: dict[str, int], item: Any, kind: str) -> np.ndarray:
     """A stroke's points, a pixel apart. Those of `through` are left as they are."""
     several = isinstance(item, list | tuple | np.ndarray) and len(item) and not np.isscalar(item[0])
     points = positions(item if several else [item], sizes, f"a point of {kind}")
-    if (points[:, :-2] != points[0, :-2]).any():
-        raise InputError(f"a stroke of {kind} must lie in one slice")
-    return points if kind == "through" else stroke_points(points)
+    moves = dict(zip(sizes, np.ptp(points, axis=0) > 0, strict=True))
+    if moves.get("t") or (moves.get("z") and moves["y"] and moves["x"]):
+        raise InputError(f"a stroke of {kind} must lie in one slice, or in one plane across the slices")
+    points = points if kind == "through" else stroke_points(points)
+    points[:, :-2] = np.rint(points[:, :-2])
+    return points
 
 
 def stroke_points(points: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from ..shapes.prompt import Previous, Prompt
 from ..shapes.region import Region
 
 PATCH, SLACK = 24, 8  # the cells that are compared round the object, and the most that they may have shifted
-RIM = 0.35  # of the object's depth
+RIM = 0.4  # of the object's depth
 LEAST_DICE = 0.6  # with the plane before, for methods that give no confidence
 
 

@@ -1,141 +1,231 @@
-"""Carry an object from plane to plane (AVM section 2.2), along z or along t."""
+"""Carry objects from plane to plane (AVM section 2.2), along z or along t."""
 
 from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..correction import corrected
-from ..evolution import Method, Outcome, Status
-from ..features.view import Scene
-from ..shapes.distance import signed_distance
+from ..evolution import Method, Outcome, Status, joined
+from ..shapes.components import pieces_apart
+from ..shapes.distance import exclusive, signed_distance
 from ..shapes.raster import fill
 from ..shapes.region import Region, corner_of, union, widened
-from ..shapes.request import Marks
 from ..shapes.seeds import Index
 from ..threads import interleaved
 from .carry import carry, registered
+from .others import Place, Planes, yielded
 from .stack import Stack
 
-Found = tuple[Index, Outcome]
-DOUBTFUL = 0.2
+Found = tuple[str, Index, Outcome]
 OUTLIER = 0.1  # a plane is bad if the one after it correlates this much better with the one before it
+STEADY = 0.7  # the confidence falls once the Dice with the plane before is under this
+HELD = 0.5  # and stays low once less than this share of an outline lies in the one before
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """One object, as far as it is known.
+
+    Attributes
+    ----------
+    anchors
+        The planes to start from, which stay as they are.
+    extent, exact
+        Its first and last place along the axis; and whether it is known to reach them.
+    places
+        Where it lies from each other object, if not beside it.
+    """
+
+    anchors: Planes
+    extent: tuple[int, int] | None = None
+    exact: bool = False
+    places: Mapping[str, Place] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class _Last:
+    """The latest plane that held an object, `steps` from its anchor."""
+
+    index: Index
+    outcome: Outcome
+    steps: int = 0
+    trust: float = 1.0
+    skipped: Index | None = None
 
 
 def propagate(
     stack: Stack,
     method: Method,
-    start: Index,
-    outcome: Outcome,
-    *,
-    along: str = "z",
-    extent: tuple[int, int] | None = None,
-    kept: Mapping[Index, Outcome] | None = None,
+    through: Index,
+    along: str,
+    tracks: Mapping[str, Track],
+    fixed: Mapping[str, Planes],
 ) -> Generator[Found, None, None]:
-    """Yield the object in the planes on both sides of `start`, where it is `outcome`, as they are found.
+    """Yield the objects in the planes along one axis `through` a plane, as they are found.
 
-    It stops where the object ends or, if `extent` is given, at those planes, inclusive. Planes in `kept`
-    are not redone or yielded; the object is carried on from them. The outcomes repeat exactly, but their
-    order may not. Closing the iterator stops the work.
+    `fixed` objects are background. A plane that two anchors reach comes again, with the two outlines
+    blended. The outcomes repeat exactly, but their order may not. Closing the iterator stops the work.
     """
-    return interleaved(
-        [
-            walk(stack, method, start, outcome, route, along=along, sure=len(route) * bool(extent), kept=kept)
-            for route in routes(stack, start, along, extent)
+    axis = stack.leading.index(along)
+    line = [(*through[:axis], place, *through[axis + 1 :]) for place in range(stack.sizes[along])]
+    walks = [iter(_Walk(stack, method, route, axis, tracks, fixed)) for route in (line, line[::-1])]
+    first: dict[tuple[str, Index], tuple[int, int, Outcome]] = {}
+    with closing(interleaved(walks)) as results:
+        for name, index, arrival in results:
+            if (other := first.setdefault((name, index), arrival)) is arrival:
+                yield name, index, arrival[2]
+            else:
+                (near, _, a), (far, _, b) = sorted([other, arrival], key=lambda one: one[:2])
+                yield name, index, _met(a, b, near / max(near + far, 1))
+
+
+class _Walk:
+    """All the objects go along `route` together. Yields each one's distance from its anchor too."""
+
+    def __init__(
+        self,
+        stack: Stack,
+        method: Method,
+        route: Sequence[Index],
+        axis: int,
+        tracks: Mapping[str, Track],
+        fixed: Mapping[str, Planes],
+    ) -> None:
+        self.stack, self.method, self.route, self.axis = stack, method, route, axis
+        self.tracks, self.fixed = tracks, fixed
+        self.in_time, self.direction = stack.leading[axis] == "t", int(route[-1] > route[0])
+        self.gap = 0.0 if self.in_time else float(stack.spacing[0] / np.sqrt(np.prod(stack.spacing[-2:])))
+        self.live: dict[str, _Last] = {}
+
+    def __iter__(self) -> Iterator[tuple[str, Index, tuple[int, int, Outcome]]]:
+        for k, index in enumerate(self.route):
+            anchors = {name: t.anchors[index] for name, t in self.tracks.items() if index in t.anchors}
+            moved = self._moved(index, anchors)
+            for name, anchor in anchors.items():
+                found, good = moved.pop(name, (anchor, False))
+                if good and (more := beside(found, anchor)).region.size:
+                    anchor = joined([anchor, more])
+                    yield name, index, (0, self.direction, anchor)
+                self.live[name] = _Last(index, anchor)
+            for name, (found, good) in moved.items():
+                for place, outcome in self._taken(name, k, found, good):
+                    steps = self.live[name].steps if name in self.live else 1
+                    yield name, place, (steps, self.direction, outcome)
+
+    def _moved(self, index: Index, anchors: Mapping[str, Outcome]) -> dict[str, tuple[Outcome, bool]]:
+        """Each object in the next plane, and whether it is still the same object."""
+        found = {}
+        for name, last in list(self.live.items()):
+            first, final = self.tracks[name].extent or (0, np.inf)
+            if not (first <= index[self.axis] <= final and last.outcome.region.size):
+                del self.live[name]
+            elif name not in anchors or (
+                not anchors[name].drawn and beside(last.outcome, anchors[name]).region.size
+            ):
+                gap = self.gap * abs(index[self.axis] - last.index[self.axis])
+                found[name] = carry(
+                    self.method, self.stack.plane(last.index), last.outcome, self.stack.plane(index), gap
+                )
+        # A pixel that two neighbours claim goes to the one that was nearer to it in the plane before.
+        apart = [
+            name for name in found if found[name][1] and "round" not in self.tracks[name].places.values()
         ]
+        shares = exclusive([found[n][0].region for n in apart], [self.live[n].outcome.region for n in apart])
+        own = {name: outcome.region for name, (outcome, _) in found.items()} | dict(
+            zip(apart, shares, strict=True)
+        )
+        held = {n: planes[index].region for n, planes in self.fixed.items() if index in planes}
+        held |= {n: anchor.region for n, anchor in anchors.items()}
+        for name, (outcome, good) in found.items():
+            places = self.tracks[name].places
+            inner = {n: own[n] for n in apart if places.get(n) == "round"}
+            kept = yielded(
+                outcome.cut_to(own[name]),
+                [(places.get(n, "beside"), r) for n, r in (held | inner).items() if n != name],
+            )
+            found[name] = kept, good and kept.region.size > outcome.region.size / 2
+        return found
+
+    def _taken(self, name: str, k: int, found: Outcome, good: bool) -> list[tuple[Index, Outcome]]:
+        """One bad plane is stepped over, and filled in from its neighbours. Along t an object does not end:
+        where it cannot be found it is lost, and is looked for again in the next frame."""
+        last, index, left = self.live[name], self.route[k], self._sure(name, k)
+        if not good:
+            if last.index == self.route[k - 1] and self._is_bad(name, k):
+                self.live[name] = replace(last, skipped=index)
+                return []
+            if self.in_time:
+                self.live[name] = replace(last, skipped=None)
+                return [(i, Outcome(Region.empty(), Status.LOST)) for i in (last.skipped, index) if i]
+            if not left:
+                del self.live[name]
+                return []
+            if found.ranking is None or found.status in (Status.COLLAPSED, Status.LEAKED):
+                found = _tapered(found, last.outcome, left, self.stack)
+        before, trust = last.outcome.region, last.trust
+        if found.confidence is not None and found.region.size:
+            trust *= min(found.region.overlap(before) / found.region.size / HELD, 1) ** 0.5
+            steady = min(found.region.dice(before) / STEADY, 1)
+            found = replace(found, confidence=found.confidence * trust * steady).judged()
+        self.live[name] = _Last(index, found if found.region.size else last.outcome, last.steps + 1, trust)
+        filled = [(last.skipped, between(last.outcome, found))] if last.skipped else []
+        return [*filled, (index, found)]
+
+    def _sure(self, name: str, k: int) -> int:
+        """For how many planes, from the k-th on, the object is known to go on."""
+        track = self.tracks[name]
+        if track.extent and track.exact:
+            return abs(track.extent[self.direction] - self.route[k][self.axis]) + 1
+        ahead = [o for i in self.route[k:] if (o := track.anchors.get(i))][:1]
+        return len(self.route) * any(
+            o.drawn and o.region.overlap(self.live[name].outcome.region) > 0 for o in ahead
+        )
+
+    def _is_bad(self, name: str, k: int) -> bool:
+        last, track = self.live[name], self.tracks[name]
+        if k + 1 == len(self.route) or self.route[k + 1] in track.anchors:
+            return False
+        if track.extent and track.extent[self.direction] == self.route[k][self.axis]:
+            return False
+        source, region = self.stack.plane(last.index), last.outcome.region
+        near, far = (registered(source, region, self.stack.plane(i))[1] for i in self.route[k : k + 2])
+        return far > max(near + OUTLIER, 0.5)
+
+
+def beside(outcome: Outcome, *others: Outcome) -> Outcome:
+    """The pieces of `outcome` that none of `others` overlaps."""
+    return outcome.cut_to(pieces_apart(outcome.region, union(other.region for other in others)))
+
+
+def between(before: Outcome, after: Outcome, share: float = 0.5) -> Outcome:
+    """The shape that is `share` of the way from one to the other, by their distance maps."""
+    window = widened(union([before.region, after.region]).window, 1)
+    a, b = (signed_distance(outcome.region.within(window)) for outcome in (before, after))
+    confidence = None if before.confidence is None else 0.0
+    return Outcome(
+        Region.of(a + share * (b - a) > 0, corner_of(window)), Status.INTERPOLATED, confidence=confidence
     )
 
 
-def routes(stack: Stack, start: Index, along: str, extent: tuple[int, int] | None) -> list[list[Index]]:
-    """The planes after `start`, and those before it, each in the order that they are reached."""
-    axis = stack.leading.index(along)
-    first, last = extent or (0, stack.sizes[along] - 1)
-    sides = range(start[axis] + 1, last + 1), range(start[axis] - 1, first - 1, -1)
-    return [[(*start[:axis], place, *start[axis + 1 :]) for place in side] for side in sides if side]
-
-
-def walk(
-    stack: Stack,
-    method: Method,
-    start: Index,
-    outcome: Outcome,
-    route: Sequence[Index],
-    *,
-    along: str,
-    sure: int = 0,
-    kept: Mapping[Index, Outcome] | None = None,
-    marks: Marks | None = None,
-) -> Iterator[Found]:
-    """Carry `outcome` along `route`, in whose first `sure` planes the object is known to lie.
-
-    One bad plane is stepped over, and filled in from its neighbours. Along t an object does not end: where
-    it cannot be found it is lost, and is looked for again in the next frame.
-    """
-    kept, marks = kept or {}, marks or {}
-    shown = [k + 1 for k, index in enumerate(route) if marks.get(index, {}).keys() - {"exclude"}]
-    sure = max([sure, *shown])
-    gap = float(stack.spacing[0] / np.sqrt(np.prod(stack.spacing[-2:]))) if along == "z" else 0.0
-    source, skipped, latest = stack.plane(start), None, -1
-    for k, index in enumerate(route):
-        target = stack.plane(index)
-        if index in kept:
-            found = kept[index]
-        elif not outcome.region.size:
-            return
-        else:
-            found, good = carry(method, source, outcome, target, (k - latest) * gap)
-            if index in marks:
-                found = corrected(target, method, found if found.region.size else outcome, marks[index])
-                good = good or k + 1 in shown
-            if not good:
-                if k == latest + 1 < len(route) - 1 and _is_bad(stack, source, outcome, route[k : k + 2]):
-                    skipped = index, found
-                    continue
-                if along == "t":
-                    yield from (
-                        (i, Outcome(Region.empty(), Status.LOST)) for i in (*(skipped or ())[:1], index)
-                    )
-                    skipped = None
-                    continue
-                if k >= sure:
-                    yield from [skipped] if skipped and k == sure else []
-                    return
-                found = _obeying(_tapered(found, outcome, sure - k, stack), method, marks, index, stack)
-        if skipped:
-            yield skipped[0], _obeying(between(outcome, found), method, marks, skipped[0], stack)
-        if index not in kept:
-            yield index, found
-        skipped, latest = None, k
-        if found.region.size or index in kept:
-            source, outcome = target, found
-
-
-def between(before: Outcome, after: Outcome) -> Outcome:
-    """The shape midway between two, by their distance maps."""
-    window = widened(union([before.region, after.region]).window, 1)
-    level = signed_distance(before.region.within(window)) + signed_distance(after.region.within(window))
-    confidence = None if before.confidence is None else 0.0
-    return Outcome(Region.of(level > 0, corner_of(window)), Status.INTERPOLATED, confidence=confidence)
+def _met(near: Outcome, far: Outcome, share: float) -> Outcome:
+    """Two outlines of one plane as one. Pieces that only one of them has are kept."""
+    if not (near.region.size and far.region.size):
+        return near if near.region.size else far
+    own = [beside(near, far).region, beside(far, near).region]
+    a, b = near.cut_to(near.region.without(own[0])), far.cut_to(far.region.without(own[1]))
+    if not a.region.size:
+        return joined([near, far])
+    region = union([between(a, b, share).region, *own])
+    confidence = near.confidence and near.confidence * min(a.region.dice(b.region) / STEADY, 1)
+    return replace(near, region=region, traced=None, confidence=confidence).judged()
 
 
 def _tapered(found: Outcome, before: Outcome, left: int, stack: Stack) -> Outcome:
     """Where the object is known to go on for `left` planes but cannot be made out, it is taken to narrow."""
-    if found.confidence is not None and found.confidence > DOUBTFUL:
-        return found
     middle, scale = before.region.centre, (left / (left + 1.5)) ** 0.5
     contours = [middle + scale * (contour - middle) for contour in before.contours]
     region = fill(contours, stack.values.shape[-3:-1])
     if 0 < found.region.size <= region.size and found.region.overlap(before.region):
         return found
     return Outcome(region, Status.INTERPOLATED, 0, contours, None if found.confidence is None else 0.0)
-
-
-def _obeying(outcome: Outcome, method: Method, marks: Marks, index: Index, stack: Stack) -> Outcome:
-    """A shape that was filled in came from no model, so nothing has yet corrected it."""
-    if index not in marks or outcome.status is not Status.INTERPOLATED:
-        return outcome
-    return corrected(stack.plane(index), method, outcome, marks[index])
-
-
-def _is_bad(stack: Stack, source: Scene, outcome: Outcome, planes: Sequence[Index]) -> bool:
-    near, far = (registered(source, outcome.region, stack.plane(index))[1] for index in planes)
-    return far > max(near + OUTLIER, 0.5)

@@ -1,18 +1,19 @@
 """True 3D: grow objects from their outlines in the seeded slices into solids."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from ..errors import InputError
-from ..evolution import Method, Outcome, Status, converge, worst
+from ..evolution import Method, Outcome, Status, converge, separated, worst
 from ..features.view import Scene
-from ..shapes.components import components, pieces_apart
-from ..shapes.prompt import Prompt
-from ..shapes.region import Region, union
-from ..shapes.request import Prompts
+from ..shapes.components import pieces
+from ..shapes.prompt import Prompt, Section
+from ..shapes.region import Region, stacked, union
 from ..shapes.seeds import Index
+from .others import Planes, yielded
+from .propagate import STEADY, Found, Track, beside
 from .stack import Stack
 
 MANY_SLICES = 24  # more than a cardiac stack has, whose slices shift between breath-holds
@@ -34,121 +35,131 @@ def suits(stack: Stack, method: Method) -> bool:
 def grow(
     stack: Stack,
     method: Method,
-    seeded: Mapping[str, Mapping[Index, Outcome]],
+    frame: Index,
+    tracks: Mapping[str, Track],
+    fixed: Mapping[str, Planes],
     *,
-    prompts: Prompts | None = None,
-    extent: tuple[int, int] | None = None,
+    sections: Mapping[str, list[Section]],
+    seeds: Mapping[str, Prompt],
     history: bool = False,
-) -> dict[str, dict[Index, Outcome]]:
-    """Each object in every slice of one volume, given its outcome in one slice or more.
+) -> Iterator[Found]:
+    """Each object in every slice of one volume, from its anchors and its `sections` across the slices.
 
-    The `seeded` outcomes are kept, so corrections hold, unless `prompts` shows that one came from a bare
-    seed: then the volume may overrule it. No solid leaves the slices of `extent`, inclusive.
+    Those are kept, unless an object is in `seeds`: then the volume may overrule its one outline.
     """
     if not method.solid:
         raise InputError(f"{type(method).__name__} has no 3D model; use mode='slices', or AVM or MetaMorphs")
-    if "z" not in stack.leading:
-        raise InputError("a 3D model needs an image with a z dimension; use mode='slices'")
-    first, last = extent or (0, stack.sizes["z"] - 1)
-    outlines = {
-        name: union(
-            (_lifted(o.region, i[-1] - first) for i, o in planes.items() if first <= i[-1] <= last), 3
-        )
-        for name, planes in seeded.items()
+    anchors = {
+        name: {i[-1]: o for i, o in t.anchors.items() if i[:-1] == frame} for name, t in tracks.items()
     }
-    starts = {}
-    for name, outline in outlines.items():
-        others = [other.points() for key, other in outlines.items() if key != name]
-        rivals = np.vstack([np.empty((0, 3)), *others])
-        if not outline.size:
-            continue
-        if prompts and len(seeded) == 1 and (bare := _bare(seeded[name], prompts[name], first)):
-            starts[name] = [bare]
-        else:
-            starts[name] = [Prompt(seed, rivals=rivals, found=True) for seed in _columns(outline)]
-    parts = {name: dict(planes) for name, planes in seeded.items()}
-    if not starts:
-        return parts
-    index = next(index for planes in seeded.values() for index in planes)
-    volume = stack.volume(index)
-    scene = Scene(volume.values[first : last + 1], volume.spacing)
-    for name, solid in converge(scene, starts, method, history=history).items():
-        kept = seeded[name] if starts[name][0].found or not solid.region.size else {}
-        if kept and _spills(solid.region, outlines[name], kept.values()):
+    outlines = {
+        name: [(0, z, o.region) for z, o in own.items() if o.region.size] + sections.get(name, [])
+        for name, own in anchors.items()
+    }
+    drawn = {
+        name: union((stacked({k: r}, axis) for axis, k, r in own), 3) for name, own in outlines.items() if own
+    }
+    volume, solids = stack.volume((*frame, 0)), {}
+    for name in drawn:
+        track = tracks[name]
+        rivals = [r.points() for key, r in drawn.items() if key != name and track.places[key] == "beside"]
+        solids[name] = _grown(volume, method, track, outlines[name], seeds.get(name), rivals, history)
+    for name, solid in separated(solids).items():
+        own, places = anchors[name], tracks[name].places
+        kept = name not in seeds or not solid.region.size
+        if kept and _spills(solid.region, drawn[name], own.values()):
             solid = replace(solid, status=worst([solid.status, Status.LEAKED]))
-        solid = _doubted(solid, seeded[name].values())
-        region, steps = solid.region, solid.history
-        for z, mask in enumerate(region.mask, region.corner[0] + first):
-            if (*index[:-1], z) not in kept and mask.any():
-                cut = Region.of(mask, region.corner[1:])
-                parts[name][(*index[:-1], z)] = Outcome(
-                    cut, solid.status, solid.iterations, None, solid.confidence
-                )
-        for place, outcome in seeded[name].items():
-            now = _completed(outcome, solid, place[-1] - first) if kept else parts[name][place]
-            parts[name][place] = replace(now, ranking=outcome.ranking, history=outcome.history + steps)
-            steps = []
-    if len(parts) > 1:
-        _yield_to_seeds(parts, seeded)
-    return parts
+        region, steps = _redrawn(solid.region, sections.get(name, [])), solid.history
+        sure = min(
+            (o.confidence for o in own.values() if o.confidence is not None and not o.drawn), default=1.0
+        )
+        for z in sorted({*own, *range(region.window[0].start, region.window[0].stop)}):
+            index, section = (*frame, z), region.section(0, z)
+            confidence = solid.confidence and solid.confidence * sure * _steadiness(region, z, section) * (
+                solid.status is not Status.LEAKED
+            )
+            outcome = Outcome(section, solid.status, solid.iterations, None, confidence).judged()
+            others = [(places[n], planes[index].region) for n, planes in fixed.items() if index in planes]
+            others += [(places[n], r.section(0, z)) for n, r in drawn.items() if n != name]
+            outcome = yielded(outcome, others)
+            if z in own:
+                outcome = _completed(own[z], outcome) if kept or not section.size else outcome
+                outcome, steps = replace(outcome, ranking=own[z].ranking, history=own[z].history + steps), []
+            if outcome.region.size or z in own:
+                yield name, index, outcome
 
 
-def _lifted(region: Region, z: int) -> Region:
-    return Region(region.mask[None], (z, *region.corner))
+def _grown(
+    volume: Scene,
+    method: Method,
+    track: Track,
+    outlines: list[Section],
+    seed: Prompt | None,
+    rivals: list[np.ndarray],
+    history: bool,
+) -> Outcome:
+    """One object, in the slices of its extent."""
+    first, last = track.extent or (0, volume.shape[0] - 1)
+    outlines = [
+        (axis, k - first, r) if axis == 0 else (axis, k, Region(r.mask, (r.corner[0] - first, r.corner[1])))
+        for axis, k, r in outlines
+    ]
+    shared = Prompt(
+        Region.empty(3),
+        rivals=np.vstack([np.empty((0, 3)), *rivals]) - (first, 0, 0),
+        bounded=bool(track.extent and track.exact),
+        found=seed is None,
+        kind=seed.kind if seed else "disc",
+    )
+    prompts = [
+        replace(shared, seed=stacked({outlines[0][1]: seed.seed}) if seed else part, sections=own)
+        for part, own in _columns(outlines)
+    ]
+    solid = converge(
+        Scene(volume.values[first : last + 1], volume.spacing.tolist()),
+        {"": prompts},
+        method,
+        history=history,
+    )[""]
+    corner = solid.region.corner
+    return replace(solid, region=Region(solid.region.mask, (corner[0] + first, *corner[1:])))
 
 
-def _bare(
-    planes: Mapping[Index, Outcome], prompts: Mapping[Index, list[Prompt]], first: int
-) -> Prompt | None:
-    """An object's seed in the volume, if it has only one and a vote alone decided its outline."""
-    (index, outcome), *others = planes.items()
-    if others or outcome.ranking is None or len(prompts.get(index, ())) != 1:
-        return None
-    [prompt] = prompts[index]
-    if prompt.candidate or prompt.kind == "box" or outcome.ranking.finished:
-        return None
-    return Prompt(_lifted(prompt.seed, index[-1] - first), rivals=np.empty((0, 3)), kind=prompt.kind)
-
-
-def _columns(outlines: Region) -> list[Region]:
+def _columns(outlines: list[Section]) -> Iterator[tuple[Region, tuple[Section, ...]]]:
     """Outlines that lie over one another start one model; others, such as two kidneys, start their own."""
-    labels, sizes = components(outlines.mask.max(axis=0))
-    large = np.flatnonzero(sizes >= max(sizes.max() / 20, 1))
-    return [Region.of(outlines.mask & (labels == label), outlines.corner) for label in large]
+    every = union((stacked({k: r}, axis) for axis, k, r in outlines), 3)
+    if any(axis for axis, *_ in outlines):
+        yield every, tuple(outlines)
+        return
+    shadows = pieces(Region(every.mask.max(axis=0), every.corner[1:]))
+    for shadow in (s for s in shadows if s.size >= max(s.size for s in shadows) / 20):
+        own = {z: part for _, z, r in outlines if (part := r.without(r.without(shadow))).size}
+        yield stacked(own), tuple((0, z, part) for z, part in own.items())
+
+
+def _redrawn(solid: Region, sections: list[Section]) -> Region:
+    """The solid with exactly these outlines in their planes."""
+    for axis, k, _ in sections:
+        solid = solid.without(stacked({k: solid.section(axis, k)}, axis))
+    return union([solid, *(stacked({k: r}, axis) for axis, k, r in sections)], 3)
+
+
+def _steadiness(solid: Region, z: int, section: Region) -> float:
+    """Under 1 where a section differs much from its neighbour towards the middle."""
+    inward = z + (1 if z < solid.centre[0] else -1)
+    return min(section.dice(solid.section(0, inward)) / STEADY, 1) if len(solid.mask) > 1 else 1
 
 
 def _spills(solid: Region, outlines: Region, seeds: Iterable[Outcome]) -> bool:
     """Whether a solid grew from a leak, or reaches far past the outlines in their own slices."""
-    slices = np.flatnonzero(outlines.mask.any(axis=(1, 2))) + outlines.corner[0] - solid.corner[0]
-    held = sum(np.count_nonzero(solid.mask[z]) for z in slices if 0 <= z < len(solid.mask))
-    return bool(held > SPILL * outlines.size) or any(seed.status is Status.LEAKED for seed in seeds)
+    seeds = list(seeds)
+    slices = np.flatnonzero(outlines.mask.any(axis=(1, 2))) + outlines.corner[0]
+    held = sum(solid.section(0, z).size for z in slices.tolist()) if len(seeds) == len(slices) else 0
+    return held > SPILL * outlines.size or any(seed.status is Status.LEAKED for seed in seeds)
 
 
-def _doubted(solid: Outcome, seeds: Iterable[Outcome]) -> Outcome:
-    """A solid is no surer than its seeded outlines."""
-    if solid.confidence is None:
-        return solid
-    sure = min((seed.confidence for seed in seeds if seed.confidence is not None), default=1.0)
-    return replace(solid, confidence=solid.confidence * sure * (solid.status is not Status.LEAKED))
-
-
-def _completed(seed: Outcome, solid: Outcome, z: int) -> Outcome:
-    """A seeded outcome, with the solid's status and any pieces of the solid that lie apart from it."""
-    seed = replace(seed, status=worst([seed.status, solid.status]))
-    z -= solid.region.corner[0]
-    if not 0 <= z < len(solid.region.mask):
-        return seed
-    apart = pieces_apart(Region.of(solid.region.mask[z], solid.region.corner[1:]), seed.region)
-    return replace(seed, region=union([seed.region, apart]), traced=None) if apart.size else seed
-
-
-def _yield_to_seeds(
-    parts: dict[str, dict[Index, Outcome]], seeded: Mapping[str, Mapping[Index, Outcome]]
-) -> None:
-    """Take each object's seeded pixels from the others."""
-    for name, planes in seeded.items():
-        for index, seed in planes.items():
-            for other in (found for key, found in parts.items() if key != name and index in found):
-                other[index] = other[index].cut_to(other[index].region.without(seed.region))
-                if not other[index].region.size:
-                    del other[index]
+def _completed(anchor: Outcome, solid: Outcome) -> Outcome:
+    """An anchor, with the solid's status and, unless it was drawn, any pieces that lie apart from it."""
+    if solid.region.size and solid.status is not Status.DOUBTFUL and anchor.status is not Status.DRAWN:
+        anchor = replace(anchor, status=worst([anchor.status, solid.status]))
+    return anchor if anchor.drawn else anchor.cut_to(union([anchor.region, beside(solid, anchor).region]))

@@ -6,16 +6,16 @@ from math import ceil
 import numpy as np
 
 from ...features.density import kernel_density, quantise
-from ...features.view import LEVELS, Frame, Scene, View, resample
+from ...features.view import Frame, Scene, View, resample
 from ...shapes.components import fill_holes, piece_under, pieces_under
 from ...shapes.distance import distance_map, redistance
 from ...shapes.prompt import Prompt
 from ...shapes.region import Field, Region, whole, widened
-from .. import solid
 from ..bayes import STRONGEST_ODDS, Module, checked_modules, fused, is_prior
 from ..prediction import ROI, Guide, Prediction
 from . import snap
 from .estimate import Estimate, Estimator
+from .solid import SolidGuide
 from .weights import load
 
 CELLS = (32, 1024)  # an object spans a cell for each pixel, within these limits
@@ -55,7 +55,7 @@ class Candidates(Prediction):
 
     def guide(self, scene: Scene, prompt: Prompt) -> Guide:
         if len(scene.shape) == 3:
-            return solid.guide(scene, prompt, self)
+            return SolidGuide(load(self.weights), scene, prompt)
         return LearntGuide(self, scene, prompt)
 
 
@@ -151,12 +151,7 @@ def _view(scene: Scene, estimate: Estimate, roomy: bool) -> View:
     high = np.maximum(np.minimum(np.ceil(high) + 3, np.subtract(scene.shape, 1)) + 0.5, low + 1)
     shape = np.maximum(np.rint((high - low) / step), 2).astype(int)
     step = (high - low) / shape
-    frame = Frame(low + step / 2, step, tuple(shape.tolist()))
-    reference = float(scene.colour(estimate.prompt.seed.spread(1)).mean())
-    values = scene.read(frame, reference)
-    least, unit = float(values.min()), float(np.ptp(values)) / (LEVELS - 1)
-    unit = unit if unit > 1e-35 else 1.0
-    return View((values - np.float32(least)) / np.float32(unit), frame, reference + least, unit)
+    return scene.viewed(Frame(low + step / 2, step, tuple(shape.tolist())), estimate.prompt.seed.spread(1))
 
 
 def _closed(level: np.ndarray) -> tuple[np.ndarray, bool]:

@@ -14,48 +14,44 @@ def snapped(distance: np.ndarray, values: np.ndarray, cell: float) -> np.ndarray
     It moves only where both sides are even. `cell` is the width of one of the prediction's cells, in ours.
     """
     mixed = 1.5 + MIXED * cell
-    return _snapped(distance, values, mixed, max(int(mixed), 3), DOUBT)
+    shape = (1,) * (3 - distance.ndim) + distance.shape
+    level, values = (np.ascontiguousarray(array, np.float32).reshape(shape) for array in (distance, values))
+    return _snapped(level, values, mixed, max(int(mixed), 3), DOUBT).reshape(distance.shape)
 
 
 @kernel
 def _snapped(distance: np.ndarray, values: np.ndarray, mixed: float, block: int, doubt: float) -> np.ndarray:
-    """The means are those of a band on each side, in the 5 x 5 blocks of pixels round each pixel's own."""
-    rows, columns = distance.shape
-    sums = np.zeros((rows // block + 5, columns // block + 5, 6))
-    for y in range(rows):
-        for x in range(columns):
-            if mixed < abs(distance[y, x]) < 2 * mixed + 1:
-                i, j, k, value = (
-                    y // block + 2,
-                    x // block + 2,
-                    3 * (distance[y, x] < 0),
-                    np.float64(values[y, x]),
-                )
-                sums[i, j, k] += 1
-                sums[i, j, k + 1] += value
-                sums[i, j, k + 2] += value * value
-    out, near = distance.copy(), np.zeros(sums.shape)
-    for y in range(rows):
-        for x in range(columns):
-            if abs(distance[y, x]) > mixed + 1:
-                continue
-            i, j = y // block, x // block
-            if near[i, j, 0] == 0:
-                for di in range(5):
-                    for dj in range(5):
-                        for k in range(6):
-                            near[i, j, k] += sums[i + di, j + dj, k]
-            if near[i, j, 0] < 4 or near[i, j, 3] < 4:
-                continue
-            inner, outer = near[i, j, 1] / near[i, j, 0], near[i, j, 4] / near[i, j, 3]
-            variance = (
-                max(near[i, j, 2] / near[i, j, 0] - inner**2 + near[i, j, 5] / near[i, j, 3] - outer**2, 0.0)
-                / 2
-            )
-            contrast = inner - outer
-            weight = contrast**2 / (contrast**2 + doubt * variance + 1e-9)
-            side = (2 * values[y, x] - inner - outer) * contrast / (contrast**2 + 1e-9)
-            out[y, x] = weight * mixed * min(max(side, -1.0), 1.0) + (1 - weight) * distance[y, x]
+    """The means are those of a band on each side, in the blocks of cells round each cell's own."""
+    nz, ny, nx = distance.shape
+    sums = np.zeros((nz // block + 3, ny // block + 5, nx // block + 5, 6))
+    for z in range(nz):
+        for y in range(ny):
+            for x in range(nx):
+                if mixed < abs(distance[z, y, x]) < 2 * mixed + 1:
+                    own = sums[z // block + 1, y // block + 2, x // block + 2, 3 * (distance[z, y, x] < 0) :]
+                    own[0] += 1
+                    own[1] += values[z, y, x]
+                    own[2] += np.float64(values[z, y, x]) ** 2
+    out, totals = distance.copy(), np.zeros(sums.shape)
+    for z in range(nz):
+        for y in range(ny):
+            for x in range(nx):
+                if abs(distance[z, y, x]) > mixed + 1:
+                    continue
+                i, j, k = z // block, y // block, x // block
+                near = totals[i, j, k]
+                if near[0] + near[3] == 0:
+                    for n in range(75):
+                        for m in range(6):
+                            near[m] += sums[i + n // 25, j + n // 5 % 5, k + n % 5, m]
+                if near[0] < 4 or near[3] < 4:
+                    continue
+                inner, outer = near[1] / near[0], near[4] / near[3]
+                variance = max(near[2] / near[0] - inner**2 + near[5] / near[3] - outer**2, 0.0) / 2
+                contrast = inner - outer
+                weight = contrast**2 / (contrast**2 + doubt * variance + 1e-9)
+                side = (2 * values[z, y, x] - inner - outer) * contrast / (contrast**2 + 1e-9)
+                out[z, y, x] += weight * (mixed * min(max(side, -1.0), 1.0) - distance[z, y, x])
     return out
 
 

@@ -4,6 +4,7 @@ import zipfile
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -30,7 +31,9 @@ class Weights:
             "refiner": self.refiner.weights,
             "calibration": self.calibrations,
         }
-        found = {f"{part}/{name}": a.astype(np.float16) for part in parts for name, a in parts[part].items()}
+        found: dict[str, Any] = {
+            f"{part}/{name}": a.astype(np.float16) for part in parts for name, a in parts[part].items()
+        }
         with atomic(path) as temporary, temporary.open("wb") as file:
             np.savez_compressed(file, version=VERSION, **found)
 

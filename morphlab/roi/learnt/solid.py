@@ -1,0 +1,159 @@
+"""The learnt ROI in a volume: sweeps along the three axes, and their median."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ...features.density import kernel_density, quantise
+from ...features.view import Frame, Scene
+from ...shapes.components import fill_holes, pieces_under
+from ...shapes.distance import distance_to, redistance
+from ...shapes.prompt import Prompt
+from ...shapes.region import Field, Region, whole
+from ...threads import mapped
+from ..prediction import ROI
+from . import snap
+from .estimate import Estimator
+from .sweeps import Sweep, sweep
+from .weights import Weights
+
+SIDE = 64  # a box this many voxels across, or fewer, is seen voxel by voxel
+THIN = 0.3  # slices are thin if they are at most this many of the object's radii apart
+
+
+def frame_round(volume: Scene, box: np.ndarray, cubic: bool = True) -> Frame:
+    """A frame round a box of voxels. Larger boxes get more cells, but fewer for each voxel."""
+    size = float(np.prod((box[1] - box[0] + 1) * volume.spacing)) ** (1 / 3)
+    step = max((size / SIDE) ** 0.8, float(volume.spacing.min())) / volume.spacing
+    step = step if cubic else np.maximum(step, 1)
+    margin = np.ceil(3 * step)
+    low, high = np.maximum(box[0] - margin, 0), np.minimum(box[1] + margin + 1, volume.shape)
+    shape = np.maximum(np.rint((high - low) / step), 1).astype(int)
+    step = (high - low) / shape
+    return Frame(low - 0.5 + step / 2, step, tuple(shape.tolist()))
+
+
+def thin(volume: Scene, area: float) -> bool:
+    """Whether planes across the slices show an object that covers `area` pixels of a slice."""
+    radius = (area * volume.spacing[1:].prod() / np.pi) ** 0.5
+    return bool(volume.spacing[0] <= max(THIN * radius, 1.5 * volume.spacing[1:].min()))
+
+
+def median_box(sweeps: Sequence[Sweep]) -> np.ndarray:
+    boxes = np.array([one.box() for one in sweeps])
+    return np.median(boxes, axis=0) if len(boxes) > 2 else np.array([boxes[:, 0].min(0), boxes[:, 1].max(0)])
+
+
+@dataclass(frozen=True, eq=False)
+class Agreement:
+    """The `Ranking` of a solid: each sweep's own result, on `frame`."""
+
+    frame: Frame
+    levels: np.ndarray
+    unbounded, present, finished = False, 1.0, False
+
+    def confidence(self, found: Region) -> float:
+        """The mean Dice of the sweeps with `found`, squared."""
+        cells = self.frame.region_from_image(found)
+        return float(np.mean([cells.dice(Region(level > 0, (0, 0, 0))) for level in self.levels]) ** 2)
+
+    @cached_property
+    def by_slice(self) -> np.ndarray:
+        inside = self.levels > 0
+        most = inside.mean(axis=0) >= 0.5
+        sums = inside.sum(axis=(2, 3)) + most.sum(axis=(1, 2))
+        return (2 * (inside & most).sum(axis=(2, 3)) / np.maximum(sums, 1)).mean(axis=0)
+
+    def alternatives(self) -> list[tuple[list[np.ndarray], float]]:
+        return []
+
+
+class SolidGuide:
+    """Predicts the ROI once. After that it changes only to give way to other objects."""
+
+    def __init__(self, weights: Weights, volume: Scene, prompt: Prompt) -> None:
+        sweeps = _sweeps(weights, volume, prompt)
+        frame = frame_round(volume, median_box(sweeps))
+        levels = np.array([one.level(frame) for one in sweeps])
+        self.view, self.ranking = volume.viewed(frame, prompt.seed.spread(1)), Agreement(frame, levels)
+        level = np.sort(levels, axis=0)[[(len(levels) - 1) // 2, len(levels) // 2]].mean(axis=0)
+        under = frame.region_from_image(prompt.seed).within(whole(frame.shape))
+        if not (level[under] > 0).any():
+            level = levels[0]
+        level = snap.snapped(redistance(level), self.view.grey, 1.0)
+        rivals = Region(np.zeros(frame.shape, bool), (0, 0, 0))
+        cells = np.rint(frame.from_image(prompt.rivals.reshape(-1, 3))).astype(int)
+        cells = cells[Region(level > 1, rivals.corner).holds(cells)]
+        if len(cells):
+            rivals.mask[tuple(cells.T)] = True
+            level = np.minimum(level, (distance_to(rivals.mask) - distance_to(under)) / 2)
+        inside = pieces_under(level > 0, under, least=0)
+        inside = fill_holes(inside, inside.sum() / 4)
+        level = np.where(inside, np.maximum(level, np.float32(0.01)), np.minimum(level, np.float32(-0.01)))
+        # Past the view, the map falls, so that the object ends where the volume does.
+        self.start = Field(redistance(np.pad(level, 1, constant_values=-1)), (-1, -1, -1))
+        probability = Field((levels > 0).mean(axis=0, dtype=np.float32), (0, 0, 0))
+        density = kernel_density(quantise(self.view.grey[inside]), 2.0)
+        self._roi = ROI(Region.of(inside), Region.empty(3), probability, density, self.start)
+
+    def predict(self, model: Region, rivals: Region | None = None) -> ROI:
+        roi = self._roi
+        if rivals is not None and rivals.overlap(roi.region):
+            taken = rivals.within(self.start.window)
+            level = np.where(taken, np.minimum(self.start.values, np.float32(-0.5)), roi.distance.values)
+            distance = Field(redistance(level), self.start.corner)
+            self._roi = ROI(distance.positive(), roi.background, roi.probability, roi.density, distance)
+        return self._roi
+
+
+def _sweeps(weights: Weights, volume: Scene, prompt: Prompt) -> list[Sweep]:
+    """One from the outlines across each axis. An axis that has none gets one, if the slices are thin."""
+    given: dict[int, dict[int, Region]] = {}
+    slices = ((0, z, prompt.seed.section(0, z)) for z in range(volume.shape[0]))  # of models that have merged
+    for axis, index, outline in prompt.sections or (one for one in slices if one[2].size):
+        given.setdefault(axis, {})[index] = outline
+
+    def swept(axis: int) -> Sweep:
+        return sweep(weights, volume, axis, given[axis], prompt.bounded and axis == 0)
+
+    lacking = [axis for axis in range(3) if axis not in given]
+    if 0 in given and not thin(volume, max(outline.size for outline in given[0].values())):
+        lacking = []
+    if not prompt.found:
+        given |= {axis: _seeded(weights, volume, prompt, axis) for axis in lacking}
+        return mapped(swept, list(given))
+    first = mapped(swept, list(given))
+    if lacking:
+        frame = frame_round(volume, median_box(first))
+        level = np.mean([one.level(frame) for one in first], axis=0)
+        given |= {axis: _widest(weights, volume, frame, level, axis) for axis in lacking}
+    return first + mapped(swept, [axis for axis in lacking if given[axis]])
+
+
+def _seeded(weights: Weights, volume: Scene, prompt: Prompt, axis: int) -> dict[int, Region]:
+    """The outline across `axis` that the same seed would have given, had it been drawn there."""
+    points = prompt.seed.points()
+    centre = points[np.linalg.norm(points - prompt.seed.centre, axis=1).argmin()]
+    radius = max(0.85 * np.sqrt(len(points) * volume.spacing[1:].prod() / np.pi), volume.spacing.min())
+    plane, spacing = volume.section(axis, centre[axis]), np.delete(volume.spacing, axis)
+    y, x = (
+        (np.arange(n) - at) * step
+        for n, at, step in zip(plane.shape, np.delete(centre, axis), spacing, strict=True)
+    )
+    seed = Region.of(np.hypot(y[:, None], x) <= radius)
+    found = Estimator(
+        weights, plane, Prompt(seed, kind="click" if prompt.kind == "click" else "disc")
+    ).first()
+    return {int(centre[axis]): found.region if found.region.size else seed}
+
+
+def _widest(weights: Weights, volume: Scene, frame: Frame, level: np.ndarray, axis: int) -> dict[int, Region]:
+    """A solid's widest section across `axis`, as the refiner would have it."""
+    cell = int(np.moveaxis(level > 0, axis, 0).sum(axis=(1, 2)).argmax())
+    index = int(np.clip(round(frame.origin[axis] + cell * frame.step[axis]), 0, volume.shape[axis] - 1))
+    plane = volume.section(axis, index)
+    model = frame.section(axis).region_to_image(Field(level.take(cell, axis), (0, 0)), plane.shape)
+    found = Estimator(weights, plane, Prompt(model, found=True)).first().region if model.size else model
+    return {index: found} if found.size else {}

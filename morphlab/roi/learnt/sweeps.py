@@ -1,0 +1,120 @@
+"""An outline in one plane of a volume, carried through the parallel planes by the refiner."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from ...features.view import Frame, Scene
+from ...shapes.components import pieces
+from ...shapes.distance import redistance
+from ...shapes.prompt import Previous, Prompt
+from ...shapes.region import Region, union
+from .estimate import Estimator
+from .weights import Weights
+
+STRIDE = 0.2  # the step between the planes that are looked at, in radii of the outline
+SLIVER = 50  # a piece is dropped once the largest is this many times its size
+FAR = 3.0  # cells; a sweep's signed distances count for no more, so that the others can outvote it
+Chain = dict[int, Region]  # outlines by their plane's index
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """For each given outline across `axis`, the chain that it gave up to its neighbours, or to the ends."""
+
+    axis: int
+    chains: dict[int, Chain]
+
+    def box(self) -> np.ndarray:
+        """The lowest and the highest index along each axis."""
+        found = [(k, r) for chain in self.chains.values() for k, r in chain.items()]
+        corners = [
+            np.insert(c, self.axis, k)
+            for k, r in found
+            if r.size
+            for c in (r.corner, np.add(r.corner, r.mask.shape) - 1)
+        ]
+        return np.array([np.min(corners, axis=0), np.max(corners, axis=0)])
+
+    def level(self, frame: Frame) -> np.ndarray:
+        """A map on `frame` that is positive inside. Between two given outlines, the nearer counts more."""
+        axis, starts = self.axis, sorted(self.chains)
+        flat = frame.section(axis)
+        places = frame.origin[axis] + frame.step[axis] * np.arange(frame.shape[axis])
+        total = np.zeros((len(places), *flat.shape), np.float32)
+        for start, hat in zip(starts, np.eye(len(starts)), strict=True):
+            weights = np.interp(places, starts, hat).astype(np.float32)
+            used = weights > 0
+            total[used] += weights[used, None, None] * _interpolated(self.chains[start], flat, places[used])
+        return np.moveaxis(total, 0, axis)
+
+
+def sweep(
+    weights: Weights, volume: Scene, axis: int, outlines: Mapping[int, Region], bounded: bool = False
+) -> Sweep:
+    """If `bounded`, the object is known to reach the volume's first and last planes."""
+    starts, count = sorted(outlines), volume.shape[axis]
+    chains = {start: {start: outlines[start]} for start in starts}
+    for start, end in ((starts[0], -1), (starts[-1], count)):
+        chains[start] |= _chain(weights, volume, axis, start, outlines[start], end, bounded)
+    for pair in pairwise(starts):
+        joined = bool(outlines[pair[0]].overlap(outlines[pair[1]]))
+        for start, end in (pair, pair[::-1]):
+            chains[start] |= _chain(weights, volume, axis, start, outlines[start], end, joined or bounded)
+            chains[start][end] = outlines[end]
+    return Sweep(axis, chains)
+
+
+def _chain(
+    weights: Weights, volume: Scene, axis: int, start: int, outline: Region, end: int, sure: bool
+) -> Chain:
+    """The outlines after `start` and before `end`. The last is empty, unless the object reaches that far."""
+    chain: Chain = {}
+    place, direction = start, 1 if end > start else -1
+    gap = float(volume.spacing[axis] / np.sqrt(np.delete(volume.spacing, axis).prod()))
+    widest, most = 0.0, np.inf
+    while (left := abs(end - place) - 1) and outline.size:
+        radius = (outline.size / np.pi) ** 0.5
+        widest = max(widest, radius)
+        stride = int(min(max(round(STRIDE * (radius + widest) / 2 / gap), 1), left, most))
+        target = place + direction * stride
+        found = carried(
+            weights, volume.section(axis, place), outline, volume.section(axis, target), stride * gap, sure
+        )
+        if not found.size and stride > 1 and most == np.inf:
+            most = -(-stride // 3)  # the end is near, so find it more exactly
+            continue
+        place, outline = target, found
+        chain[place] = outline
+    return chain
+
+
+def carried(
+    weights: Weights, source: Scene, outline: Region, target: Scene, gap: float, sure: bool
+) -> Region:
+    """Each piece of `outline` in the next plane, unless it has ended. If `sure`, the likeliest has not."""
+    parts = pieces(outline)
+    least = max(part.size for part in parts) / SLIVER
+    estimates = [
+        Estimator(weights, target, Prompt(part, previous=Previous(source, part, np.zeros(2), gap))).first()
+        for part in parts
+        if part.size >= least
+    ]
+    bar = min(0.5, max(e.present for e in estimates)) if sure else 0.5
+    return union(e.region for e in estimates if e.present >= bar)
+
+
+def _interpolated(chain: Chain, frame: Frame, places: np.ndarray) -> np.ndarray:
+    """Signed distances in the planes at `places`. An object ends midway to the first plane without it."""
+    known = sorted(chain)
+    maps = {k: redistance(frame.cover(chain[k]).within(frame.shape) - 0.5) for k in known if chain[k].size}
+    maps = {k: np.clip(m, -sum(frame.shape), sum(frame.shape)) for k, m in maps.items()}
+    for k in set(known) - set(maps):
+        last = maps[min((other for other in maps if chain[other].size), key=lambda other: abs(other - k))]
+        maps[k] = last - 1.5 * max(float(last.max()), 1)
+    at = np.interp(places, known, np.arange(len(known)))
+    low, share = at.astype(int), (at % 1).astype(np.float32)[:, None, None]
+    stacked = np.array([maps[k] for k in [*known, known[-1]]])
+    return np.clip(stacked[low] * (1 - share) + stacked[low + 1] * share, -FAR, FAR)

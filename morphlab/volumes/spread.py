@@ -1,0 +1,159 @@
+"""The one way through z and t, for `segment` and for the workbench alike."""
+
+from collections.abc import Generator, Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..evolution import Method, Outcome, Status, joined
+from ..shapes.prompt import Prompt, Section
+from ..shapes.seeds import Index
+from . import solid
+from .others import Planes, place_of
+from .propagate import Found, Track, beside, propagate
+from .stack import Stack
+
+
+@dataclass(frozen=True, eq=False)
+class Known:
+    """What the user has given of one object.
+
+    Attributes
+    ----------
+    anchors
+        The planes to start from.
+    mended
+        Planes that were found before, and then corrected. They are kept, and carried on from.
+    extent, exact
+        Its first and last slice, or frame if there are no slices; and whether it is known to reach them.
+    seed
+        The one seed that its one anchor came from, if the volume may overrule that outline.
+    sections
+        By frame, outlines in planes across the slices.
+    """
+
+    anchors: Planes
+    mended: Planes = field(default_factory=dict)
+    extent: tuple[int, int] | None = None
+    exact: bool = True
+    seed: Prompt | None = None
+    sections: Mapping[Index, list[Section]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Spread:
+    """`fixed` objects are background. `solid` fills a volume with one 3D model, and not slice by slice."""
+
+    stack: Stack
+    method: Method
+    objects: Mapping[str, Known]
+    fixed: Mapping[str, Planes] = field(default_factory=dict)
+    solid: bool = False
+    history: bool = False
+
+    def along(self, axes: str) -> Generator[Found, None, None]:
+        """Yield each plane as it is found; one that comes twice replaces the first."""
+        given = {name: {**known.anchors, **known.mended} for name, known in self.objects.items()}
+        if axes == "t":
+            yield from self._tracked(given, bounded="z" not in self.stack.leading)
+            return
+        seeded = {name: {i[:-1] for i in k.anchors} | set(k.sections) for name, k in self.objects.items()}
+        found: dict[str, dict[Index, Outcome]] = {
+            name: {i: o for i, o in planes.items() if i[:-1] in seeded[name]}
+            for name, planes in given.items()
+        }
+        for name, index, outcome in self._filled(
+            {n: dict(planes) for n, planes in found.items()}, seeded, first=True
+        ):
+            found[name][index] = outcome
+            yield name, index, outcome
+        if axes == "tz":
+            yield from self._other_frames(found, seeded)
+
+    def _other_frames(self, found: Mapping[str, Planes], seeded: Mapping[str, set[Index]]) -> Iterator[Found]:
+        """Track a slice or two through time, and fill each frame from those."""
+        lines = {name: _to_track(self.objects[name].anchors, planes) for name, planes in found.items()}
+        known = {name: {**found[name], **self.objects[name].mended} for name in found}
+        starts: dict[str, dict[Index, Outcome]] = {name: {} for name in found}
+        for name, index, outcome in self._tracked(
+            {n: {i: o for i, o in known[n].items() if i[1] in lines[n]} for n in known}
+        ):
+            starts[name][index] = outcome
+        lost = [
+            (name, i, o)
+            for name, planes in starts.items()
+            for i, o in planes.items()
+            if o.status is Status.LOST
+        ]
+        for name, planes in starts.items():
+            # A seeded frame gains only pieces beside what it has. Those above or below would move its ends.
+            new = {
+                i: beside(o, *(f for k, f in found[name].items() if k[0] == i[0])) for i, o in planes.items()
+            }
+            mended = {i: o for i, o in self.objects[name].mended.items() if i[:-1] not in seeded[name]}
+            starts[name] = {i: o for i, o in (new | mended).items() if o.region.size}
+        frames = {name: {i[:-1] for i in planes} for name, planes in starts.items()}
+        # To leave a slice is not to be lost in the frame.
+        yield from (one for one in lost if one[1][:-1] not in frames[one[0]] | seeded[one[0]])
+        first = [(name, i, o) for name, planes in starts.items() for i, o in planes.items()]
+        for stage in (first, self._filled(starts, frames, first=False)):
+            for name, index, outcome in stage:
+                if (held := found[name].get(index)) is not None:
+                    outcome = (
+                        joined([held, beside(outcome, held)]) if beside(outcome, held).region.size else held
+                    )
+                yield name, index, outcome
+
+    def _tracks(self, starts: Mapping[str, Planes], bounded: bool, exact: bool) -> dict[str, Track]:
+        everyone = {name: known.anchors for name, known in self.objects.items()} | dict(self.fixed)
+        return {
+            name: Track(
+                starts[name],
+                known.extent if bounded else None,
+                exact and known.exact,
+                {
+                    other: place_of(known.anchors, planes)
+                    for other, planes in everyone.items()
+                    if other != name
+                },
+            )
+            for name, known in self.objects.items()
+        }
+
+    def _tracked(self, starts: Mapping[str, Planes], bounded: bool = False) -> Iterator[Found]:
+        tracks = self._tracks(starts, bounded, exact=True)
+        for place in sorted({index[1:] for planes in starts.values() for index in planes}):
+            yield from propagate(self.stack, self.method, (0, *place), "t", tracks, self.fixed)
+
+    def _filled(
+        self, starts: Mapping[str, Planes], frames: Mapping[str, set[Index]], first: bool
+    ) -> Iterator[Found]:
+        """In frames without a seed the object may end short of its extent, as a ventricle does in systole."""
+        tracks = self._tracks(starts, bounded=True, exact=first)
+        for frame in sorted(set().union(*frames.values())):
+            sections = {name: known.sections.get(frame, []) for name, known in self.objects.items() if first}
+            if self.solid or any(sections.values()):
+                seeds = {name: known.seed for name, known in self.objects.items() if first and known.seed}
+                yield from solid.grow(
+                    self.stack,
+                    self.method,
+                    frame,
+                    tracks,
+                    self.fixed,
+                    sections=sections,
+                    seeds=seeds,
+                    history=self.history and first,
+                )
+            else:
+                yield from propagate(self.stack, self.method, (*frame, 0), "z", tracks, self.fixed)
+
+
+def _to_track(anchors: Planes, planes: Planes) -> set[int]:
+    """The slice that halves the first seeded volume, which a beating heart does not leave; and any seeded
+    slice with a piece that this one lacks."""
+    order = sorted(i for i in planes if i[0] == min(planes)[0])
+    if not order:
+        return set()
+    sizes = np.cumsum([planes[index].region.size for index in order])
+    middle = order[int(np.searchsorted(sizes, sizes[-1] / 2))]
+    return {middle[1]} | {i[1] for i, o in anchors.items() if beside(o, planes[middle]).region.size}

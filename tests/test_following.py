@@ -1,0 +1,186 @@
+"""Volumes follow the user: drawn outlines carry, corrections act in 3D, and no structure takes another's place."""
+
+import numpy as np
+import pytest
+from drawn import dice
+
+import morphlab as ml
+
+Z, Y, X = np.indices((48, 64, 96))
+
+
+def ball(centre, radii):
+    return (
+        sum(((a - c) / r) ** 2 for a, c, r in zip((Z, Y, X), centre, np.broadcast_to(radii, 3), strict=True))
+        < 1
+    )
+
+
+def scan(values, step=1, noise=0.06):
+    values = values[::step] + noise * np.random.default_rng(0).standard_normal(values[::step].shape)
+    return ml.as_image(values, ("z", "y", "x"), (step, 1, 1))
+
+
+def only(mask, axis, planes):
+    drawn = np.zeros_like(mask)
+    np.moveaxis(drawn, axis, 0)[planes] = np.moveaxis(mask, axis, 0)[planes]
+    return drawn
+
+
+def circle(z, y, x, radius):
+    turns = np.linspace(0, 2 * np.pi, 40, endpoint=False)
+    return [(z, y + radius * np.sin(turn), x + radius * np.cos(turn)) for turn in turns]
+
+
+EGG = ball((24, 32, 40), (19, 16, 22))
+CAVITY, HEART = (np.hypot(Y - 32, X - 40) < radius - 0.1 * Z for radius in (14, 22))
+WALLED = scan(0.2 + 0.25 * HEART + 0.5 * CAVITY, step=6)
+
+
+@pytest.mark.parametrize(
+    ("axis", "planes"), [(0, [14, 24, 33]), (1, [24, 32, 40]), (2, [28, 40, 52]), (1, [32])]
+)
+def test_outlines_in_any_plane_fill_the_volume_and_stay_as_drawn(axis, planes):
+    drawn = only(EGG, axis, planes)
+    found = ml.segment(scan(EGG), ml.Mask(drawn)).mask.values
+    np.testing.assert_array_equal(only(found, axis, planes), drawn)
+    assert dice(found, EGG) > 0.96
+
+
+def test_outlines_in_two_directions_both_stay():
+    drawn = only(EGG, 0, [20]) | only(EGG, 2, [44])
+    found = ml.segment(scan(EGG), ml.Mask(drawn)).mask.values
+    np.testing.assert_array_equal(only(found, 0, [20]) | only(found, 2, [44]), drawn)
+    assert dice(found, EGG) > 0.96
+
+
+def test_an_outer_wall_is_followed_and_not_the_cavity():
+    result = ml.segment(WALLED, ml.Mask(only(HEART[::6], 0, [3])), extent=(0, 7))
+    assert dice(result, HEART[::6]) > 0.95
+
+
+def test_a_wall_round_a_finished_cavity_leaves_it_alone():
+    session = ml.Session(WALLED)
+    session.seed((3, 32, 40))
+    session.propagate(3)
+    before = session.result.mask.values
+    session.add("wall")
+    session.polygon(circle(3, 32, 40, 20.2))
+    session.propagate(3)
+    np.testing.assert_array_equal(session.result.labels == 1, before)
+    assert dice(session.result["wall"], (HEART & ~CAVITY)[::6]) > 0.9
+
+
+def test_masks_that_lie_in_one_another_make_a_ring():
+    seeds = {name: ml.Mask(only(m[::6], 0, [2, 5])) for name, m in (("wall", HEART), ("cavity", CAVITY))}
+    result = ml.segment(WALLED, seeds, extent=(0, 7))
+    assert dice(result["cavity"], CAVITY[::6]) > 0.95
+    assert dice(result["wall"], (HEART & ~CAVITY)[::6]) > 0.9
+
+
+@pytest.mark.parametrize("step", [1, 5])
+def test_a_new_structure_takes_nothing_from_a_finished_one(step):
+    left, right = ball((24, 32, 32), 17), ball((24, 32, 58), 13)
+    session, z = ml.Session(scan(left | right, step)), 25 // step
+    session.seed((z, 32, 28), 8)
+    session.propagate(z)
+    before = session.result.mask.values
+    session.add("right")
+    session.polygon(circle(z, 32, 80, 5))
+    session.seed((z, 32, 84))
+    session.propagate(z)
+    np.testing.assert_array_equal(session.result.labels == 1, before)
+
+
+def test_each_object_has_its_own_extent():
+    rods = [np.hypot(Y - 32, X - x) < 11 for x in (24, 68)]
+    seeds = {"a": ml.Point((3, 32, 24)), "b": ml.Point((4, 32, 68))}
+    result = ml.segment(scan(rods[0] | rods[1], 6), seeds, extent={"a": (1, 3), "b": (3, 6)})
+    assert result.planes.groupby("object").z.agg(list).to_dict() == {"a": [1, 2, 3], "b": [3, 4, 5, 6]}
+    with pytest.raises(ml.InputError, match="extent names 'c'"):
+        ml.segment(scan(rods[0] | rods[1], 6), seeds, extent={"c": (1, 3)})
+
+
+LOBE = ball((24, 32, 68), 11)
+
+
+@pytest.mark.parametrize("step", [1, 4])
+@pytest.mark.parametrize("wanted", [True, False])
+def test_one_point_mends_a_loaded_mask_in_3d_and_leaves_the_rest(step, wanted):
+    both = EGG | LOBE
+    truth, loaded = (both, EGG) if wanted else (EGG, both)
+    session = ml.Session(scan(truth, step), start=loaded[::step])
+    (session.include if wanted else session.exclude)([(24 // step, 32, 71)])
+    found = session.result.mask.values
+    assert (found != truth[::step]).sum() < 0.3 * (loaded != truth)[::step].sum()
+    np.testing.assert_array_equal(found[..., :45], loaded[::step, :, :45])
+    session.undo()
+    np.testing.assert_array_equal(session.result.mask, loaded[::step])
+
+
+def test_a_stroke_across_the_slices_corrects_a_mask():
+    stroke = [(20, 32, 70), (28, 32, 72)]
+    found = ml.segment(scan(EGG | LOBE), ml.Mask(EGG), include=[stroke]).mask.values
+    assert found[20:29, 32, 71].all()
+    assert dice(found & ~EGG, LOBE & ~EGG) > 0.8
+
+
+def test_a_boundary_point_far_from_the_solid_is_met():
+    found = ml.segment(scan(EGG), ml.Disc((24, 32, 40), 6), through=[(46, 32, 40)]).mask.values
+    assert found[46, 31:34, 39:42].any()
+
+
+def test_propagating_after_an_edit_keeps_a_loaded_mask():
+    loaded = ball((24, 32, 40), (15, 13, 18))
+    session = ml.Session(scan(EGG), start=loaded)
+    session.polygon(circle(24, 32, 40, 15))
+    edited = session.result.mask.values
+    session.propagate(24)
+    np.testing.assert_array_equal(session.result.mask, edited)
+
+
+def test_a_new_seed_replaces_a_loaded_mask():
+    session = ml.Session(scan(EGG), start=EGG | LOBE)
+    session.seed((24, 32, 40))
+    session.propagate(24)
+    assert dice(session.result, EGG) > 0.97
+
+
+def test_a_cleared_slice_stays_clear_until_it_is_seeded(tmp_path):
+    session = ml.Session(WALLED, log=tmp_path / "a.jsonl")
+    session.seed((3, 32, 40))
+    session.propagate(3)
+    session.clear(0)
+    session = ml.Session.open(session.log, WALLED)
+    session.propagate(3)
+    assert session.result.mask.any(("y", "x")).values.tolist() == [False] + [True] * 7
+    session.seed((0, 32, 40))
+    assert session.result.mask[0].any()
+
+
+def test_the_frame_in_sight_does_not_matter():
+    cine = ml.phantoms.beating_heart_stack()
+    image, (_, z, y, x) = cine.image[::2][:3], cine.center
+    session = ml.Session(image)
+    session.seed((0, z, y, x))
+    session.propagate((0, z))
+    session.include([(2, z + 1, y, x + 14)])
+    masks = []
+    for plane in ((0, z), (2, z + 1), (1, z - 1)):
+        session.propagate(plane)
+        masks.append(session.result.mask.values)
+        session.undo()
+    np.testing.assert_array_equal(masks[0], masks[1])
+    np.testing.assert_array_equal(masks[0], masks[2])
+
+
+def test_the_slice_where_the_area_jumps_is_the_least_sure():
+    truth = np.hypot(Y - 32, X - 40) < np.where(Z < 30, 9, 15)
+    planes = ml.segment(scan(truth, 6), ml.Point((2, 32, 40)), extent=(0, 7)).planes.set_index("z")
+    assert planes.confidence.idxmin() == 5
+
+
+def test_a_channel_of_noise_does_not_spoil_a_result():
+    values = np.stack([scan(EGG).values, 500 * np.random.default_rng(1).random(EGG.shape)], axis=-1)
+    result = ml.segment(ml.as_image(values, ("z", "y", "x", "c"), 1), ml.Point((24, 32, 40)))
+    assert dice(result, EGG) > 0.96
