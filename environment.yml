@@ -6,8 +6,10 @@ channels:
 dependencies:
   - python>=3.11,<3.14
   - anywidget>=0.9
-  - dask-core>=2025.1
-  - distributed>=2025.1
+  - dask-core>=2025.4
+  - distributed>=2025.4
+  - highdicom>=0.25
+  - imagecodecs>=2025.3.30
   - ipykernel>=6.29
   - ipywidgets>=8.1
   - jinja2>=3.1
@@ -16,24 +18,28 @@ dependencies:
   - lazy-loader>=0.4
   - locket>=1.0
   - loky>=3.5
-  - matplotlib-base>=3.9
+  - matplotlib-base>=3.10
   - nbconvert-core>=7.16
   - nibabel>=5.3
-  - numba>=0.61
+  - numba>=0.61,<0.69
   - numpy>=2.0
+  - openpyxl>=3.1
   - pandas>=2.2
   - papermill>=2.6
   - pillow>=11
   - pooch>=1.8
   - psutil>=6
-  - pydicom>=3.0
+  - pydicom>=3.0.1
+  - pyjpegls>=1.5
+  - pylibjpeg>=2.0.1
+  - pylibjpeg-openjpeg>=2.3
   - scikit-image>=0.25
   - scipy>=1.15
   - simpleitk>=2.4
   - tifffile>=2024.8
   - tqdm>=4.66
   - trimesh>=4.5
-  - typer>=0.15
+  - typer>=0.16
   - xarray>=2025.1
   - pip
   - pip:

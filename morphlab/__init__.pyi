@@ -8,6 +8,8 @@ from .evolution import Status as Status
 from .image import as_image as as_image
 from .image import spacing_of as spacing_of
 from .io import FileNote as FileNote
+from .io import colours_of as colours_of
+from .io import names_of as names_of
 from .io import read as read
 from .io import write as write
 from .io import write_contours as write_contours

@@ -8,6 +8,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ import xarray as xr
 from xarray.indexes import PandasIndex
 
 from .errors import InputError
+from .lattice import boxed, turned
 
 DIMS = ("t", "z", "y", "x", "c")
 SPACE = ("z", "y", "x")
@@ -218,15 +220,23 @@ def on_grid(values: np.ndarray, like: xr.DataArray) -> xr.DataArray:
     return placed if placed.dims == plain.dims else placed.transpose(*plain.dims)
 
 
-def aligned(array: Any, like: xr.DataArray, what: str) -> np.ndarray:
-    """The values of `array`, ordered t, z, y, x, after checking that it lies on the grid of `like`.
+def aligned(array: Any, like: xr.DataArray, what: str, *, mask: bool = True) -> np.ndarray:
+    """The values of `array` on the grid of `like`, ordered t, z, y, x.
 
     A plain or uncalibrated array need only have the right shape, and a TIFF, which has no position, the
-    right spacing too. Grids may differ by a twentieth of a voxel, because other programs round their
-    headers, and in the direction of an axis, because some reverse the slices.
+    right spacing too. Any other must lie on the same lattice, with its axes in any order and direction.
+    A `mask` is empty where it is cropped, and must be empty beyond the grid. Anything else must cover it.
     """
     dims = [dim for dim in DIMS[:4] if dim in like.dims]
     shape = tuple(like.sizes[dim] for dim in dims)
+    if _both_placed(array, like):
+        values, start = _turned(array, like, what)
+        box, inside = boxed(values, start, _box_of(like)[1:])
+        if mask and inside.size < values.size and np.count_nonzero(inside) < np.count_nonzero(values):
+            raise InputError(f"{what} is on a different grid: part of it lies outside the image")
+        if not mask and inside.size < box.size:
+            raise InputError(f"{what} is on a different grid: it does not cover the mask")
+        return box.reshape(shape)
     if isinstance(array, xr.DataArray) and set(array.dims) <= set(DIMS):
         values = ordered(array).values
     else:
@@ -238,21 +248,67 @@ def aligned(array: Any, like: xr.DataArray, what: str) -> np.ndarray:
         raise InputError(f"{what} is on a different grid: its shape is {values.shape}, not {shape}")
     if isinstance(array, xr.DataArray) and "grid" in array.coords:
         ours, theirs = grid_of(like), grid_of(array)
-        calibrated = ours.calibrated and theirs.calibrated
-        if calibrated and ours.header.get("unplaced") != theirs.header.get("unplaced"):
-            long = [dim for dim in space_dims(like) if like.sizes[dim] > 1]
-            wanted, found = ours.spacing(long), theirs.spacing(long)
-            if not np.allclose(found, wanted, rtol=1e-3, atol=0):
-                raise InputError(f"{what} is on a different grid: its spacing is {found}, not {wanted}")
-        elif calibrated:
-            along = np.diag(np.linalg.solve(ours.affine, theirs.affine))
-            flipped = [dim for dim in space_dims(array) if along["xyz".index(dim)] < 0]
-            array = array.isel(dict.fromkeys(flipped, slice(None, None, -1)))
-            values, theirs = ordered(array).values, grid_of(array)
-            far = np.array([like.sizes.get(dim, 1) - 1 for dim in "xyz"])
-            corners = np.c_[np.indices((2, 2, 2)).reshape(3, -1).T * far, np.ones(8)]
-            gaps = corners @ (theirs.affine - ours.affine).T
-            if np.abs(np.linalg.solve(ours.affine, gaps.T)).max() > 0.05:
-                gap = np.linalg.norm(gaps, axis=1).max()
-                raise InputError(f"{what} is on a different grid, up to {gap:.3g} mm away; resample it first")
+        long = [dim for dim in space_dims(like) if like.sizes[dim] > 1]
+        wanted, found = ours.spacing(long), theirs.spacing(long)
+        if ours.calibrated and theirs.calibrated and not np.allclose(found, wanted, rtol=1e-3, atol=0):
+            raise InputError(f"{what} is on a different grid: its spacing is {found}, not {wanted}")
     return values.reshape(shape)
+
+
+def enclosing(image: xr.DataArray, other: xr.DataArray, what: str) -> xr.DataArray:
+    """`image` or, if `other` reaches beyond it on its lattice, an empty image that holds both."""
+    if len(space_dims(image)) != len(space_dims(other)) or not _both_placed(other, image):
+        return image
+    values, start = _turned(other, image, what)
+    size = _box_of(image)[1:]
+    low, high = np.minimum(start, 0), np.maximum(start + values.shape[1:], size)
+    sizes = dict(zip(SPACE, high - low, strict=True))
+    if tuple(high - low) == size or any(sizes[dim] > 1 for dim in SPACE if dim not in image.dims):
+        return image
+    dims, grid, shift = ordered(image).dims, grid_of(image), np.eye(4)
+    shift[:3, 3] = low[::-1]
+    empty = np.broadcast_to(False, [sizes.get(str(dim), image.sizes[dim]) for dim in dims])
+    header = {"enclosing": True}
+    return build_image(empty, list(map(str, dims)), grid.affine @ shift, calibrated=True, header=header)
+
+
+def _box_of(image: xr.DataArray) -> tuple[int, ...]:
+    return tuple(image.sizes.get(dim, 1) for dim in DIMS[:4])
+
+
+def _both_placed(array: Any, like: xr.DataArray) -> bool:
+    """Whether positions can say where `array` lies in `like`. A slice is never taken for a volume."""
+    if not (isinstance(array, xr.DataArray) and "grid" in array.coords and set(array.dims) <= set(DIMS[:4])):
+        return False
+    grids, boxes = (grid_of(array), grid_of(like)), (_box_of(array), _box_of(like))
+    if boxes[0][0] != boxes[1][0] or len(space_dims(array)) < sum(size > 1 for size in boxes[1][1:]):
+        return False
+    if boxes[0] != boxes[1] and not any(g.header or g.affine[:3, 3].any() for g in grids):
+        return False  # `as_image` puts every array at the origin, so this is no crop
+    return all(grid.calibrated and not grid.header.get("unplaced") for grid in grids)
+
+
+def _turned(array: xr.DataArray, like: xr.DataArray, what: str) -> tuple[np.ndarray, np.ndarray]:
+    """The values as (t, z, y, x) along the axes of `like`, and where they start in it."""
+    ours, theirs = grid_of(like), grid_of(array)
+    values, sparse = ordered(array).values.reshape(_box_of(array)), theirs.header.get("sparse")
+    for one, other in product(_affines(ours), _affines(theirs)):
+        matrix = np.linalg.solve(one, other)
+        thicker = sparse == "declared" and values.shape[1] > 1 and np.abs(matrix[:3, 2]).max() > 1.5
+        if not thicker and (found := turned(values, matrix, bool(sparse))):
+            # A box of the full size in another place has a wrong origin; it is no crop.
+            whole = found[0].shape == _box_of(like) and not (sparse or "enclosing" in ours.header)
+            if not (whole and found[1].any()):
+                return found
+    wanted, spacing = (np.round(grid.spacing(SPACE), 4).tolist() for grid in (ours, theirs))
+    if not np.allclose(sorted(spacing), sorted(wanted), rtol=1e-3) and sparse != "inferred":
+        raise InputError(
+            f"{what} is on a different grid: its spacing is {spacing}, not {wanted}; resample it"
+        )
+    raise InputError(f"{what} is on a different grid: it is shifted or turned against the image; resample it")
+
+
+def _affines(grid: Grid) -> list[np.ndarray]:
+    """The grid's affine, and any other that programs may read from the same header."""
+    other = grid.header.get("other_affine")
+    return [grid.affine, *([np.array(other) @ grid.to_source] if other else [])]

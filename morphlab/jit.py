@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -49,11 +50,16 @@ class _Cache(FunctionCache):
     def load_overload(self, signature: Any, context: Any) -> Any:
         # numba would first import its whole compiler, which takes far longer than a segmentation.
         rtsys.initialize(context)
+        found = None  # on Windows, the guard swallows the error of a busy cache file
         with self._guard_against_spurious_io_errors():
             found = self._load_overload(signature, context)
         if found is None:
             _say("compiling for this machine, which may take a minute; later runs start at once")
         return found
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # on a full disk, the kernel still runs
+            super().save_overload(signature, compiled)
 
 
 class _NoCache(NullCache):

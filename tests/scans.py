@@ -34,6 +34,11 @@ def item(**fields):
     return dataset
 
 
+def item_of(name, **fields):
+    """A sequence of one item, as keyword arguments."""
+    return {name: [item(**fields)]}
+
+
 def rounded(values):
     return [round(float(value), 6) for value in values]
 

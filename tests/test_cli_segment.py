@@ -206,3 +206,41 @@ def test_a_left_ventricle_of_acdc(public_data):
     assert 2 * (found & truth).sum() / (found.sum() + truth.sum()) >= 0.85
     for seen in (itk_affine, nibabel_affine):
         assert voxels_apart(seen(source), seen("lv.nii.gz"), (10, 256, 216)) < 1e-3
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "-o other.nii.gz",
+        "-o a.nii --measure other.csv",
+        "-o a.nii --contours other.csv",
+        "-o a.nii --mesh other.stl",
+    ],
+)
+def test_a_file_of_the_users_is_replaced_only_on_request(calls, options):
+    path, command = Path(options.split()[-1]), f"volume.nii.gz --seed 2,30,25 {options}"
+    path.write_text("image,y,x\n")
+    with pytest.raises(ml.InputError, match="--overwrite"):
+        invoke(command)
+    assert (calls, path.read_text()) == ([], "image,y,x\n")
+    run(f"{command} --overwrite")
+    run(command)
+    assert path.read_bytes() != b"image,y,x\n"
+
+
+@pytest.mark.filterwarnings("ignore:.*carries the patient's")
+@pytest.mark.parametrize("ending", ["seg.dcm", "rtstruct.dcm", "seg.nrrd"])
+def test_named_structures_as_start_truth_and_output(ending):
+    scan, names = ml.read(series(Path("dicom"), SCAN)), {"left": 1, "right": 2}
+    labels = LEFT + 2 * RIGHT
+    ml.write(labels, f"truth.{ending}", like=scan, names=names)
+    ml.write(labels * (Z == 2), f"start.{ending}", like=scan, names=names, colours={"left": "#FF0000"})
+    said = invoke(f"dicom --start start.{ending} --truth truth.{ending} --method acwe -o out.{ending}").output
+    found = ml.read(f"out.{ending}", like=scan)
+    assert (ml.names_of(found), ml.colours_of(found)["left"]) == (names, "#FF0000")
+    assert (dice := ml.compare(found == 2, RIGHT).dice) > 0.9
+    assert f"right against the truth: Dice {dice:.3f}" in said
+    clicked = f"dicom --seed 2,34,68 --truth truth.{ending} --method acwe -o a.nii"
+    with pytest.raises(ml.InputError, match="left, right; choose the truth with --structure"):
+        invoke(clicked)
+    assert "Dice 0.000" in invoke(f"{clicked} --structure left").output

@@ -27,11 +27,11 @@ def toy(tmp_path):
     return tmp_path / "toy"
 
 
-def run(toy):
+def run(toy, first=""):
     """The kernel's answer, and what the user is told."""
     env = {**os.environ, "NUMBA_CACHE_DIR": "", "XDG_CACHE_HOME": str(toy.parent / "cache")}
     done = subprocess.run(
-        [sys.executable, "-B", "-c", PROGRAM], cwd=toy.parent, env=env, capture_output=True, text=True
+        [sys.executable, "-B", "-c", first + PROGRAM], cwd=toy.parent, env=env, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
     return int(done.stdout), done.stderr.splitlines()
@@ -57,3 +57,18 @@ def test_a_read_only_install_compiles_once_with_one_message(toy):
     answer, (message,) = run(toy)
     assert "compiling for this machine" in message
     assert run(toy) == (20, [])
+
+
+def test_a_cache_that_is_busy_on_windows_or_full_does_not_stop_a_kernel(toy):
+    first = """
+import errno, os, types
+from numba.core import caching
+def fail(code):
+    def failing(*_):
+        raise OSError(code, os.strerror(code))
+    return failing
+caching.os = types.SimpleNamespace(**{**vars(os), "name": "nt"})
+caching.IndexDataCacheFile.load = fail(errno.EACCES)
+caching.IndexDataCacheFile.save = fail(errno.ENOSPC)
+"""
+    assert run(toy, first)[0] == 20

@@ -16,11 +16,12 @@ from pathlib import Path
 from .. import __version__
 from ..errors import InputError
 from ..io import FileNote
-from ..io.atomic import FilePath, as_path, atomic
+from ..io.atomic import FilePath, as_path, hide_from_git, save
 from .codec import Json
 
 FORMAT, VERSION = "morphlab actions", 1
 MAX_BYTES = 2**30
+FOLDER = "morphlab-logs"  # of the logs that the user does not name
 
 # A written line already survives the kernel. Only a power cut needs the disk, so no click waits for that.
 _syncing = ThreadPoolExecutor(1)
@@ -146,8 +147,10 @@ class LogFile:
 
     def _written(self) -> bool:
         stamp, start = self._stamped(), self._saved
+        # A log names its scan. Only a folder that is there for logs is hidden, never one of the user's own.
+        if (folder := self.path.parent).name == FOLDER or not folder.exists():
+            hide_from_git(folder)
         if stamp is None:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
             try:
                 self.path.touch(exist_ok=False)
             except FileExistsError:
@@ -160,8 +163,7 @@ class LogFile:
             start = len(text)
         new = self._text[start:]
         if start == 0:
-            with atomic(self.path) as temporary:
-                temporary.write_bytes(new)
+            save(self.path, new)
         else:
             with self.path.open("a+b") as file:
                 file.write(new)

@@ -15,9 +15,11 @@ import numpy as np
 from ..errors import InputError
 from ..evolution import Method, Outcome
 from ..image import aligned
-from ..io import FileNote, read
+from ..io import FileNote
 from ..io.atomic import FilePath
+from ..io.masks import mask_on
 from ..io.series import Choice
+from ..io.structures import HEX, Wanted, colour_of, structures_of
 from ..measurements.objects import objects_of
 from ..methods import method_of
 from ..result import Result
@@ -47,6 +49,8 @@ class Session:
         For the next seed. By default the log's, or "avm".
     start
         A result, a mask, a label image or its path, to `adopt` if the log is empty.
+    structure
+        Which structures of that path to take, by name or by label.
 
     Opening writes nothing: the log is made, or added to, at the first action.
     """
@@ -59,6 +63,7 @@ class Session:
         method: str | Method | None = None,
         series: Choice = None,
         start: Any = None,
+        structure: Wanted = None,
     ) -> None:
         self.image, self._source = opened(image, series)
         self.sizes = sizes_of(self.image)
@@ -74,7 +79,7 @@ class Session:
         self._held: list[Entry] = []  # what opening did; it is logged with the first action
         self._catch_up()
         if start is not None and not (self.history.done or self.history.undone):
-            self._held.append(self._take(self._adoption(start)))
+            self._held.append(self._take(self._adoption(start, structure)))
         if method and (stored := encode_settings(method_of(method))) != self.state.method:
             action = {"do": "settings", "structure": self.active, "plane": None, "method": stored}
             self._held.append(self._take(Entry(action, {})))
@@ -117,6 +122,16 @@ class Session:
     def corrected(self) -> bool:
         """Whether any mask is the user's own work, and not just adopted."""
         return any(entry.found and entry.action["do"] != "adopt" for entry in self.history.done)
+
+    @property
+    def colours(self) -> dict[str, str]:
+        """Each structure's colour: that of the file which it came from, or else one of ours."""
+        adoptions = (entry.action for entry in reversed(self.history.done) if entry.action["do"] == "adopt")
+        stored = next(adoptions, {}).get("colours")
+        given = {
+            n: c for n, c in enumerate(stored if isinstance(stored, list) else ()) if HEX.fullmatch(str(c))
+        }
+        return {name: given.get(s.colour, colour_of(s.colour)) for name, s in self.state.structures.items()}
 
     @property
     def method(self) -> Method:
@@ -206,10 +221,10 @@ class Session:
         """Remove the active structure from every plane."""
         self._act("remove")
 
-    def adopt(self, source: Any) -> None:
-        """Replace all structures by those of a result, a mask or a label image, for review."""
+    def adopt(self, source: Any, structure: Wanted = None) -> None:
+        """Replace all structures by those of a result, a mask, a label image or its path, for review."""
         with self._changing():
-            self._record(self._adoption(source))
+            self._record(self._adoption(source, structure))
 
     def propagate(
         self,
@@ -253,9 +268,12 @@ class Session:
         """Bring back the action that was last undone, and return it."""
         return self._step("redo", self.history.undone)
 
-    def export(self, path: FilePath, *, t: int | None = None) -> None:
-        """Save a mask (.nii.gz and the like), a mesh of frame `t` (.stl, .ply, .obj) or a table (.csv)."""
-        export(self.result, path, t=t)
+    def export(self, path: FilePath, *, t: int | None = None, overwrite: bool = False) -> None:
+        """Save a mask (.nii.gz and the like), a mesh (.stl, .ply, .obj) or a table (.csv).
+
+        A mesh or a DICOM file holds frame `t` of a cine. `overwrite` is as for `write`.
+        """
+        export(self.result, path, t=t, colours=self.colours, overwrite=overwrite)
 
     def save_as(self, log: FilePath) -> None:
         """Copy the actions to a new log, and go on there."""
@@ -290,18 +308,21 @@ class Session:
         plane, rows = self._points(points, f"each point of '{kind}'")
         self._act(kind, plane=plane, points=rows)
 
-    def _adoption(self, source: Any) -> Entry:
-        method = self.state.method
+    def _adoption(self, source: Any, structure: Wanted) -> Entry:
+        method, colours = self.state.method, {}
         if isinstance(source, Result):
             if problem := difference(fingerprint(source.image), self._identity):
                 raise InputError(f"the result was made on another image: {problem}")
             parts, method = dict(source.parts), encode_settings(source.settings)
         else:
-            mask = read(source, labels=True) if isinstance(source, str | os.PathLike) else source
+            mask = mask_on(source, self.image, structure)
             labelled = objects_of(aligned(mask, self.image, "the mask")).parts
             parts = {FIRST_NAME.replace("1", str(label)): planes for label, planes in labelled.items()}
+            if named := structures_of(mask):
+                parts = {one.name: labelled.get(one.label, {}) for one in named}
+                colours = {"colours": [one.colour for one in named]}
         found: Found = {(name, index): o for name, planes in parts.items() for index, o in planes.items()}
-        return Entry({"do": "adopt", "structures": list(parts), "method": method}, found)
+        return Entry({"do": "adopt", "structures": list(parts), "method": method, **colours}, found)
 
     def _act(self, kind: str, **details: Any) -> None:
         action = {"do": kind, "structure": self.active, **details}

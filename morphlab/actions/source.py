@@ -15,12 +15,11 @@ from ..data.phantoms import Phantom
 from ..errors import InputError
 from ..image import as_image, ordered, spacing_of
 from ..io import read
-from ..io.atomic import as_path
+from ..io.atomic import as_path, relative
 from ..io.series import Choice
 from ..shapes.seeds import sizes_of
 from .codec import Json
-
-FOLDER = "morphlab-logs"
+from .log import FOLDER
 
 
 def opened(image: Any, series: Choice = None) -> tuple[xr.DataArray, Json]:
@@ -37,9 +36,7 @@ def opened(image: Any, series: Choice = None) -> tuple[xr.DataArray, Json]:
 
 def seen_from(log: Path, source: Json) -> Json:
     """The source as a log keeps it. The path starts at the log, so that the two can move together."""
-    if "path" not in source or Path(source["path"]).drive != log.drive:
-        return source
-    return {**source, "path": Path(os.path.relpath(source["path"], log.parent.resolve())).as_posix()}
+    return {**source, "path": relative(Path(source["path"]), log.parent)} if "path" in source else source
 
 
 def named_by(log: Path, source: Json, series: Choice = None) -> tuple[Any, Choice]:

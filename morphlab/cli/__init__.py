@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 import warnings
 from typing import Any
@@ -48,6 +49,8 @@ def main() -> None:
     # would take a fifth of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that cannot be encoded is no reason to fail
+        sys.stdout.reconfigure(errors="backslashreplace")
     warnings.showwarning = lambda message, *_, **__: print(f"morphlab: note: {message}", file=sys.stderr)
     try:
         app(prog_name="morphlab")

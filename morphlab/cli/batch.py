@@ -15,7 +15,7 @@ HEADLINES = ("dice", "absolute_volume_error_ml", "ejection_fraction", "absolute_
 
 
 def batch(
-    cases: Annotated[Path, typer.Argument(metavar="CASES.csv", help="A row for each scan.")],
+    cases: Annotated[Path, typer.Argument(metavar="CASES.csv", help="A row for each scan, in CSV or .xlsx.")],
     out: Annotated[
         Path, typer.Option("--out", "-o", metavar="DIR", help="For the masks, tables and report.")
     ],
@@ -35,18 +35,26 @@ def batch(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Work on a Dask cluster, such as tcp://node1:8786.")
     ] = None,
+    export: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FORMAT",
+            help="Also save masks as seg.nrrd; or as seg.dcm or rtstruct.dcm, which carry the patient's "
+            "identity. May be repeated.",
+        ),
+    ] = None,
 ) -> None:
     """Segment, measure and score a table of cases. Run it again to resume.
 
-    Columns: image; a seed (t, z, y, x, radius) or a workbench log; and optionally case, patient, phase,
-    first, last, truth, label, series, structure, and mask_NAME for masks made elsewhere.
+    Columns: image; a seed (t, z, y, x, radius), a start or a workbench log; and optionally case, patient,
+    phase, first, last, truth, label, series, structure, and mask_NAME for masks made elsewhere.
     """
     from ..study.cohort.run import batch as run
 
     methods = [name for given in method or ["avm"] for name in given.split(",")]
     options = {"sweep": _sweep(sweep or []), "mode": mode, "jobs": jobs, "scheduler": scheduler}
     try:
-        cohort = run(cases, out, methods, progress=sys.stderr.isatty(), **options)  # type: ignore[arg-type]
+        cohort = run(cases, out, methods, export=export or (), progress=sys.stderr.isatty(), **options)  # type: ignore[arg-type]
     except KeyboardInterrupt:
         print("morphlab: interrupted; run the same command again to resume", file=sys.stderr)
         raise typer.Exit(130) from None

@@ -1,9 +1,15 @@
 """Seeds, strokes and settings as they are typed on the command line."""
 
 import json
-from typing import Any
+from typing import Annotated, Any
+
+import typer
 
 from ..errors import InputError
+
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Also replace files that morphlab did not write, or edited ones.")
+]
 
 
 def points_of(text: str, option: str) -> tuple[str, list[tuple[float, ...]]]:

@@ -4,6 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
+from .parsing import Overwrite
+
 
 def replay(
     log: Annotated[str, typer.Argument(metavar="LOG", help="A log that the workbench saved.")],
@@ -22,15 +24,21 @@ def replay(
             help="If an action no longer gives the saved mask: write the saved one, the new one, or none.",
         ),
     ] = "keep",
+    frame: Annotated[
+        int | None, typer.Option(min=0, metavar="T", help="The frame of a cine, for a mesh or a DICOM file.")
+    ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Run the actions of a workbench's log again, and write the mask."""
-    from ..actions.export import export
+    from ..actions.export import check_export, export
     from ..actions.replay import replay
-    from ..io.atomic import check_target, protect
+    from ..actions.session import Session
+    from ..io.atomic import protect
 
     protect([log])
-    check_target(output)
+    session = Session.open(log, image, series=series)
+    check_export(output, overwrite)
     choice: Any = if_changed
-    result = replay(log, image, series=series, if_changed=choice)
-    export(result, output)
+    result = replay(log, session.image, if_changed=choice)
+    export(result, output, t=frame, colours=session.colours, overwrite=overwrite)
     print(f"{output}: " + ", ".join(f"{label} = {name}" for name, label in result.names.items()))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..errors import InputError
-from .parsing import changed, extent_of, points_of, seeds_of, strokes_of
+from .parsing import Overwrite, changed, extent_of, seeds_of, strokes_of
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -21,16 +21,29 @@ def _points(help_: str) -> Any:
 
 def segment(
     source: Annotated[Path, typer.Argument(metavar="IMAGE", help="An image file, or a folder of slices.")],
-    seed: Annotated[
-        list[str],
-        typer.Option(metavar=POSITION, help="A pixel in the object, counted from 0. May be repeated."),
-    ],
     out: Annotated[
         Path,
         typer.Option(
-            "--out", "--output", "-o", metavar="MASK", help=".nii.gz, .nii, .nrrd, .mha, .tif or .png."
+            "--out",
+            "--output",
+            "-o",
+            metavar="MASK",
+            help=".nii.gz, .nii, .nrrd, .seg.nrrd, .mha, .tif or .png; or .seg.dcm or .rtstruct.dcm, which "
+            "carry the patient's identity.",
         ),
     ],
+    seed: Annotated[
+        list[str] | None,
+        typer.Option(metavar=POSITION, help="A pixel in the object, counted from 0. May be repeated."),
+    ] = None,
+    start: Annotated[
+        Path | None, typer.Option(metavar="MASK", help="Start from each structure of this mask.")
+    ] = None,
+    truth: Annotated[Path | None, typer.Option(metavar="MASK", help="Score against this mask.")] = None,
+    structure: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Which structure of --start and --truth. May be repeated."),
+    ] = None,
     radius: Annotated[
         list[float] | None,
         typer.Option(metavar="R", help="Make the seeds discs, in pixels. Give one, or one for each seed."),
@@ -64,6 +77,7 @@ def segment(
     contours: Annotated[Path | None, typer.Option(metavar="CSV", help="Also save the contours.")] = None,
     measure: Annotated[Path | None, typer.Option(metavar="CSV", help="Also save measurements.")] = None,
     mesh: Annotated[Path | None, typer.Option(metavar="FILE", help="Also save a .stl, .ply or .obj.")] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Find the object under a seed, and save its mask.
 
@@ -71,55 +85,81 @@ def segment(
     """
     import morphlab as ml
 
-    from ..io import check_writable, write_table
+    from ..io import write_table
+    from ..io.atomic import check_target
+    from ..io.writing import format_for
     from ..methods import method_of
-    from .summary import summary
+    from ..shapes.seeds import place
+    from .masks import starts, truths
+    from .summary import scores, summary
 
-    seeds = seeds_of(seed, radius or [])
+    if not seed and start is None:
+        raise InputError("give a --seed, or a mask to --start from; see --help")
+    if structure and start is None and truth is None:
+        raise InputError(
+            "--structure chooses from --start or --truth; to name an object, use --seed NAME=..."
+        )
+    seeds, colours = seeds_of(seed or [], radius or []), dict[str, str]()
+    chosen = method_of(method)
+    for setting in settings or []:
+        chosen = changed(chosen, setting)
+    format_for(out)
+    check_target(out)
+    image = ml.read(source, series=series, resample=resample)
+    if start is not None:
+        started, colours = starts(start, image, structure or [])
+        seeds = {name: [*started.get(name, []), *seeds.get(name, [])] for name in started | seeds}
+    references = truths(truth, image, list(seeds), structure or []) if truth else {}
+    _check_outputs(image, out, contours, measure, mesh, overwrite)
     typed = {"through": through, "include": include, "exclude": exclude}
     options: dict[str, Any] = {kind: strokes_of(kind, texts, seeds) for kind, texts in typed.items() if texts}
     if extent is not None:
         options["extent"] = extent_of(extent)
     if mode is not None:
         options["mode"] = mode
-    chosen = method_of(method)
-    for setting in settings or []:
-        chosen = changed(chosen, setting)
-    check_writable(out)
-    image = ml.read(source, series=series, resample=resample)
-    _check_outputs(image, out, contours, measure, mesh)
 
     result = ml.segment(image, seeds, chosen, candidate=candidate, **options)
-    ml.write(result.labels if len(seeds) > 1 else result.mask, out)
-    print(*summary(result), f"Saved {out}", sep="\n")
+    ml.write(result, out, colours=colours, overwrite=overwrite)
+    print(*summary(result), *scores(result, references), f"Saved {out}", sep="\n")
     if any(outcome.status == "interrupted" for part in result.parts.values() for outcome in part.values()):
         typer.echo(f"morphlab: interrupted; {out} holds only the slices that were done", err=True)
         raise typer.Exit(INTERRUPTED)
     if contours:
-        ml.write_contours({name: result[name].contours for name in seeds}, contours, like=image)
+        outlines = {name: result[name].contours for name in seeds}
+        ml.write_contours(outlines, contours, like=image, overwrite=overwrite)
         print(f"Saved {contours}")
     if measure:
-        write_table(ml.measure(result, per_slice=result.mode == "plane"), measure)
+        write_table(ml.measure(result, per_slice=result.mode == "plane"), measure, overwrite=overwrite)
         print(f"Saved {measure}")
     if mesh:
-        frame = int(points_of(seed[0], "--seed")[1][0][0]) if "t" in image.dims else None
-        ml.write(ml.scene(result, t=frame), mesh)
+        frame = min(place(next(iter(seeds.values()))[0], image))[0] if "t" in image.dims else None
+        ml.write(ml.scene(result, t=frame), mesh, overwrite=overwrite)
         print(f"Saved {mesh}")
 
 
 def _check_outputs(
-    image: "xr.DataArray", out: Path, contours: Path | None, measure: Path | None, mesh: Path | None
+    image: "xr.DataArray",
+    out: Path,
+    contours: Path | None,
+    measure: Path | None,
+    mesh: Path | None,
+    overwrite: bool,
 ) -> None:
     from ..io import check_writable
     from ..io.atomic import check_target
-    from ..io.meshes import SUFFIXES
+    from ..io.meshes import SUFFIXES, check_mesh
+    from ..io.tables import check_table
 
-    check_writable(out, image)
+    check_writable(out, image, overwrite=overwrite)
     targets = [check_target(path) for path in (out, contours, measure, mesh) if path]
     if len(set(targets)) < len(targets):
         raise InputError("two outputs have the same name; give each its own")
     for path, suffixes in ((contours, (".csv",)), (measure, (".csv",)), (mesh, SUFFIXES)):
         if path and path.suffix.lower() not in suffixes:
             raise InputError(f"{path} must end with {' or '.join(suffixes)}")
+    for table in filter(None, (contours, measure)):
+        check_table(table, overwrite)
+    if mesh:
+        check_mesh(mesh, overwrite)
     if mesh and image.sizes.get("z", 1) < 2:
         raise InputError("--mesh needs a volume, and the image has one slice; use --contours")

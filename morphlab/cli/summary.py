@@ -2,14 +2,16 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
+import xarray as xr
 
 from ..image import grid_of, spacing_of
 from ..measurements.cardiac import cardiac_function, is_whole_beat
 from ..result import Result
 from ..shapes.seeds import sizes_of
+from ..study.cohort.scores import scored
 
 
 def summary(result: Result) -> Iterator[str]:
@@ -28,6 +30,13 @@ def summary(result: Result) -> Iterator[str]:
         if is_whole_beat(part, name):
             facts.append(f"ejection fraction {cardiac_function(part)['ejection_fraction'].item():.1f}%")
         yield f"{name}{f' (label {label})' * (len(result.names) > 1)}: {', '.join(facts)}"
+
+
+def scores(result: Result, truths: Mapping[str, xr.DataArray]) -> Iterator[str]:
+    """A line for each object that has a truth."""
+    for name, truth in truths.items():
+        found = scored(result[name].mask, truth)
+        yield f"{name} against the truth: Dice {found.dice:.3f}, HD95 {found.hd95:.3g} {found.unit}"
 
 
 def _size(result: Result, name: str) -> str:

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import secrets
 import shutil
 from collections import defaultdict
@@ -47,7 +48,7 @@ def check_target(path: FilePath) -> Path:
     if exists and any(read.exists() and real.samefile(read) for read in _inputs[real.name.lower()]):
         raise InputError(
             f"{path} was read as an input, and inputs are never replaced; write to a new name such as "
-            f"{_free_name(path)}, or delete the old file first"
+            f"{free_name(path)}, or delete the old file first"
         )
     if not os.access(real.parent, os.W_OK) or (exists and not os.access(real, os.W_OK)):
         raise InputError(f"cannot write {path}: it or its folder is read-only; choose another place")
@@ -55,10 +56,12 @@ def check_target(path: FilePath) -> Path:
 
 
 def _suffix(path: Path) -> str:
-    return "".join(path.suffixes[-2:]) if path.suffix.lower() == ".gz" else path.suffix
+    double = re.search(r"\.(\w+\.gz|seg\.\w+|rtstruct\.dcm)$", path.name, re.IGNORECASE)
+    return double[0] if double else path.suffix
 
 
-def _free_name(path: Path) -> Path:
+def free_name(path: Path) -> Path:
+    """A name beside `path` that no file has."""
     stem = path.name.removesuffix(_suffix(path))
     names = (path.with_name(f"{stem}-{number}{_suffix(path)}") for number in itertools.count(2))
     return next(name for name in names if not name.exists())
@@ -84,3 +87,25 @@ def atomic(path: FilePath) -> Iterator[Path]:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from error
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def save(path: FilePath, data: bytes | bytearray) -> None:
+    """Write a whole file. Python writes it, since some libraries overlook a full disk."""
+    with atomic(path) as temporary:
+        temporary.write_bytes(data)
+
+
+def hide_from_git(folder: Path) -> None:
+    """Create a folder that git ignores, because what it holds must not be passed on."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (folder / ".gitignore").exists():
+        save(folder / ".gitignore", b"# Written by morphlab. Licensed or patient data is not for git.\n*\n")
+
+
+def relative(path: Path, folder: Path) -> str:
+    """The way to `path` from `folder`, so that the two can move together. On another drive there is none."""
+    real = path.resolve()  # first, because it turns a mapped drive into its network path
+    try:
+        return Path(os.path.relpath(real, folder.resolve())).as_posix()
+    except ValueError:
+        return str(path)

@@ -12,7 +12,7 @@ import xarray as xr
 from ..errors import InputError
 from ..image import build_image, grid_of
 from .checks import check_size, note
-from .resample import resample_slices
+from .resample import resample_slices, with_empty_slices
 from .series import Choice, choose
 
 MAX_FILES = 100_000
@@ -45,7 +45,7 @@ def read_slices(
     numbers, paths = np.array(sorted(numbered)), [numbered[number] for number in sorted(numbered)]
     gaps = np.diff(numbers)
     uneven = gaps.min() != gaps.max()
-    if uneven and not resample:
+    if uneven and not (resample or labels):
         before, after = paths[gaps.argmax()].name, paths[gaps.argmax() + 1].name
         raise InputError(
             f"{folder} has missing slices between {before} and {after}; restore them, "
@@ -65,13 +65,20 @@ def read_slices(
             )
         values = values.astype(np.result_type(values, plane), copy=False)
         values[z] = plane
-    if uneven:
+    if labels:
+        values = with_empty_slices(folder, values[None], (numbers - numbers[0]) // np.gcd.reduce(gaps))[0]
+    elif uneven:
         offsets = np.outer(numbers - numbers[0], (0.0, 0.0, 1.0))
-        values = resample_slices(folder, values[None], offsets, nearest=bool(labels))[0][0]
+        values = resample_slices(folder, values[None], offsets, nearest=False)[0][0]
     grid = grid_of(first)
     if grid.calibrated:
         note(f"{folder.name} does not give the distance between its slices, so it is left uncalibrated")
     return build_image(values, "zyxc"[: values.ndim], np.eye(4), calibrated=False, header=grid.header)
+
+
+def pattern_of(file: Path) -> str:
+    """What the slices of one stack have alike in their names."""
+    return re.sub(r"\d+", "#", file.stem) + file.suffix.lower()
 
 
 def _numbered(folder: Path, files: list[Path], series: Choice) -> dict[int, Path]:
@@ -79,7 +86,7 @@ def _numbered(folder: Path, files: list[Path], series: Choice) -> dict[int, Path
     by_pattern = defaultdict(list)
     for file in files:
         if file.parent == folder and file.suffix.lower() in SLICE_SUFFIXES:
-            by_pattern[re.sub(r"\d+", "#", file.stem) + file.suffix.lower()].append(file)
+            by_pattern[pattern_of(file)].append(file)
     counts = {pattern: f"{len(group)} files" for pattern, group in by_pattern.items() if len(group) > 1}
     if not counts:
         raise InputError(f"{folder} holds no DICOM image and no numbered slices; name the image's own file")

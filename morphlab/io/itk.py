@@ -1,6 +1,12 @@
-"""NRRD and MetaImage through SimpleITK, which also decodes what Pillow and pydicom cannot."""
+"""Reading NRRD and MetaImage through SimpleITK."""
 
+import os
 import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,107 +16,138 @@ import xarray as xr
 from ..errors import InputError
 from .atomic import protect
 from .checks import DEFLATE_RATIO, check_size
-from .layout import Layout, from_box, millimetres
+from .layout import from_box, millimetres
+from .slicer import flattened, segments
+from .structures import Structure, Wanted, with_structures
 
 READERS = {"nrrd": "NrrdImageIO", "metaimage": "MetaImageIO"}
+# A field's name and value. In NRRD, "name:=value" is a user's own pair, and no field.
+FIELDS = {"nrrd": rb"([^:#]+): (.*)", "metaimage": rb"\s*(\w+)\s*[=:][\s=:]*(.*)"}
+DATA_FILE = ("datafile", "ElementDataFile")
+SPACED = {"spacedirections", "spacings", "ElementSpacing", "ElementSize"}
 
 
-def pixels_by_itk(path: Path, reader: str) -> np.ndarray:
-    """The pixels alone, by the named ITK reader."""
-    return sitk.GetArrayFromImage(sitk.ReadImage(str(path), imageIO=reader))
+@dataclass(frozen=True)
+class Header:
+    """What ITK reads but does not tell: the encoding, the data file, the units, and if there is a spacing."""
+
+    fields: dict[str, str]
+    lines: list[bytes]
+    data: Path  # the file with the voxels
 
 
-def read_itk(path: Path, kind: str) -> xr.DataArray:
+@contextmanager
+def ascii_folder() -> Iterator[Path]:
+    """A private folder with an ASCII path. On Windows, the usual one lies under the user's name."""
+    usual = tempfile.gettempdir()
+    parent = usual if usual.isascii() else os.environ.get("PUBLIC", "/tmp")
+    with tempfile.TemporaryDirectory(dir=parent) as folder:
+        yield Path(folder)
+
+
+def read_itk(path: Path, kind: str, structure: Wanted) -> xr.DataArray:
     """Read a NRRD or MetaImage file, whose voxels may be in a second file."""
-    fields, header_length = _fields(path)
-    data = fields.get("data file") or fields.get("datafile") or fields.get("elementdatafile", "LOCAL")
-    if data.upper().startswith("LIST") or "%" in data:
-        raise InputError(f"{path} spreads its voxels over many files; save it as one .nrrd or .mha file")
-    data_path = path if data.upper() == "LOCAL" else path.parent / data
-    if not data_path.is_file():
-        raise InputError(f"{path} is only a header, and the file with its voxels is missing; copy that too")
-    reader = sitk.ImageFileReader()
-    reader.SetImageIO(READERS[kind])
-    reader.SetFileName(str(path))
-    reader.ReadImageInformation()
-    count, channels = reader.GetDimension(), reader.GetNumberOfComponents()
-    if not 2 <= count <= 4:
-        raise InputError(f"{path} has {count} axes, not x, y, z and time; save one volume of it")
-    room = data_path.stat().st_size - (header_length if data_path == path else 0)
-    if fields.get("encoding", "raw") != "raw" or fields.get("compresseddata", "").lower() == "true":
-        room *= DEFLATE_RATIO
-    itemsize = sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
-    check_size(path, reader.GetSize(), itemsize * channels, room)
-    values = sitk.GetArrayFromImage(reader.Execute())
-    protect([data_path])
+    header = _header(path, kind)
+    fields = header.fields
+    with _opened(path, kind, header) as reader:
+        count, channels = reader.GetDimension(), reader.GetNumberOfComponents()
+        if not 2 <= count <= 4:
+            raise InputError(f"{path} has {count} axes, not x, y, z and time; save one volume of it")
+        room = header.data.stat().st_size - sum(map(len, header.lines)) * (header.data == path)
+        if fields.get("encoding", "raw") != "raw" or fields.get("CompressedData", "").startswith(
+            tuple("Tt1")
+        ):
+            room *= DEFLATE_RATIO
+        elif fields.get("BinaryData", "").startswith(tuple("Ff0")):
+            room *= 8  # as text, one digit may stand for a double
+        itemsize = sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
+        check_size(path, reader.GetSize(), itemsize * channels, room)
+        values = sitk.GetArrayFromImage(reader.Execute())
+    protect({header.data} - {path})
 
-    dims = "tzyx"[-count:] + "c" * (channels > 1)
-    if channels > 1 and "segment0_layer" in fields:
-        raise InputError(
-            f"{path} has segments that overlap, in layers; export them from Slicer as a labelmap"
-        )
+    pairs, structures = _pairs(reader), None
+    if segments(pairs):
+        values, structures = flattened(path, values if channels > 1 else values[..., None], pairs, structure)
+    dims = "tzyx"[-count:] + "c" * (values.ndim > count)
     if dims == "zyxc" and {"list", "time"} & set(fields.get("kinds", "").split()):
         values, dims = np.moveaxis(values, -1, 0), "tzyx"
     space = min(count, 3)
     affine = np.eye(4)
     axes = np.reshape(reader.GetDirection(), (count, count)) * reader.GetSpacing()
     affine[:space, :space], affine[:space, 3] = axes[:space, :space], reader.GetOrigin()[:space]
-    units = re.findall(r'"(.*?)"', fields.get("space units") or fields.get("units", ""))
+    units = re.findall(r'"(.*?)"', fields.get("spaceunits") or fields.get("units", ""))
     scale = millimetres(next(filter(None, units), "mm"))
     affine[:space] *= scale or 1
-    spaced = {"space directions", "spacings", "elementspacing", "elementsize"} & set(fields)
-    frame_time = fields.get("morphlab_frame_time")
-    return from_box(
+    frame_time = pairs.get("morphlab_frame_time")
+    image = from_box(
         path,
         values,
         dims,
         affine,
-        stamp=fields.get("morphlab", ""),
-        calibrated=bool(spaced and scale),
+        stamp=pairs.get("morphlab", ""),
+        calibrated=bool(scale and (SPACED & set(fields) or set(reader.GetSpacing()) != {1})),
         frame_time=float(frame_time) if frame_time else None,
     )
+    return image if structures is None else with_structures(image, structures)
 
 
-def _fields(path: Path) -> tuple[dict[str, str], int]:
-    """The header's lines and its length. ITK does not tell the encoding, the data file or the units."""
-    fields = {}
+def nrrd_structures(path: Path) -> list[Structure]:
+    """The segments that a NRRD file's header lists."""
+    with _opened(path, "nrrd", _header(path, "nrrd")) as reader:
+        return list(segments(_pairs(reader)))
+
+
+def _pairs(reader: sitk.ImageFileReader) -> dict[str, str]:
+    keys = (key for key in reader.GetMetaDataKeys() if key.isascii())
+    return {key: reader.GetMetaData(key) for key in keys if key.startswith(("morphlab", "Segment"))}
+
+
+def _field(line: bytes, kind: str) -> tuple[str, str]:
+    """NRRD ignores the case of a name, and may leave out its spaces. MetaImage does neither."""
+    found = re.match(FIELDS[kind], line)
+    name, value = map(os.fsdecode, found.groups()) if found else ("", "")
+    return name.lower().replace(" ", "") if kind == "nrrd" else name, value.strip()
+
+
+def _header(path: Path, kind: str) -> Header:
+    fields, lines = dict[str, str](), []
     with path.open("rb") as file:
-        while line := file.readline(2**20).decode(errors="replace").strip():
-            if match := re.match(r"([^:=]+)(?::=|:|=)(.*)", line):
-                fields[match[1].strip().lower()] = match[2].strip()
-            if "elementdatafile" in fields or file.tell() > 2**24:
+        while (line := file.readline(2**20)) and file.tell() < 2**24:
+            lines.append(line)
+            fields.update([_field(line, kind)])
+            if "ElementDataFile" in fields or (kind == "nrrd" and not line.strip()):
                 break
-        return fields, file.tell()
+    name = next(filter(None, map(fields.get, DATA_FILE)), "LOCAL")
+    if name.startswith("LIST") or re.search(r"%\d*d", name):
+        raise InputError(f"{path} spreads its voxels over many files; save it as one .nrrd or .mha file")
+    data = path if name in ("LOCAL", "Local", "local") else path.parent / name
+    if not data.is_file():
+        raise InputError(f"{path} is only a header, and the file with its voxels is missing; copy that too")
+    return Header(fields, lines, data)
 
 
-def write_itk(values: np.ndarray, layout: Layout, path: Path) -> None:
-    """Write NRRD or MetaImage from a new image, which has no metadata to leak."""
-    if values.ndim == 2 and layout.affine[2, [0, 1, 3]].any():
-        values = values[None]  # only a third axis can place a slice off the plane z = 0
-    image = sitk.GetImageFromArray(values, isVector=False)
-    space = min(values.ndim, 3)
-    axes, origin = np.eye(values.ndim), np.zeros(values.ndim)
-    axes[:space, :space], origin[:space] = layout.affine[:space, :space], layout.affine[:space, 3]
-    if layout.grid.frame_time and "t" in layout.dims:
-        axes[3, 3] = layout.grid.frame_time
-        image.SetMetaData("morphlab_frame_time", repr(layout.grid.frame_time))
-    spacing = np.linalg.norm(axes, axis=0)
-    image.SetSpacing(spacing.tolist())
-    image.SetDirection((axes / spacing).ravel().tolist())
-    image.SetOrigin(origin.tolist())
-    image.SetMetaData("morphlab", layout.stamp)
-    _save(image, path)
+@contextmanager
+def _opened(path: Path, kind: str, header: Header) -> Iterator[sitk.ImageFileReader]:
+    """A reader that has read the header.
 
+    Where a path is not plain ASCII, it reads a copy: ITK fails on those under Windows, aborts on ones that
+    are not UTF-8, and takes a percent sign in a data file's name for a pattern.
+    """
+    reader = sitk.ImageFileReader()
+    reader.SetImageIO(READERS[kind])
 
-def write_spaced_png(values: np.ndarray, spacing: np.ndarray, path: Path) -> None:
-    """Write a grey PNG that ITK reads with this (x, y) spacing."""
-    image = sitk.GetImageFromArray(values)
-    image.SetSpacing(spacing.tolist())
-    _save(image, path)
+    def informed(name: Path) -> sitk.ImageFileReader:
+        reader.SetFileName(str(name))
+        reader.ReadImageInformation()
+        return reader
 
-
-def _save(image: sitk.Image, path: Path) -> None:
-    try:
-        sitk.WriteImage(image, str(path), useCompression=True)
-    except RuntimeError as error:
-        raise OSError("ITK could not save it; check that the disk has room") from error
+    if f"{path}{header.data}".isascii() and "%" not in str(header.data):
+        yield informed(path)
+        return
+    with ascii_folder() as folder:
+        copy = shutil.copyfile(header.data, folder / "voxels")
+        if header.data != path:
+            copy, field = folder / "header", b"data file: " if kind == "nrrd" else b"ElementDataFile = "
+            kept = [line for line in header.lines if line.strip() and _field(line, kind)[0] not in DATA_FILE]
+            copy.write_bytes(b"\n".join([*(line.rstrip(b"\r\n") for line in kept), field + b"voxels\n"]))
+        yield informed(copy)

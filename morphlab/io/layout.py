@@ -1,7 +1,7 @@
 """Between an image and the full box of voxels that NIfTI, NRRD and MetaImage store.
 
 These formats need a z axis to place a slice or to hold time, and have no way to say "uncalibrated". A stamp
-such as ``morphlab 1 dims=tyx unit=pixel`` in a free-text field lets such an image read back as it was.
+such as ``dims=tyx unit=pixel`` in morphlab's mark lets such an image read back as it was.
 """
 
 import re
@@ -44,7 +44,7 @@ def layout_of(image: xr.DataArray) -> Layout:
     flat = grid.header["axes"] == 2 if "axes" in grid.header else np.array_equal(affine[2], (0, 0, 1, 0))
     dims = DIMS[0 if "t" in image.dims else 2 if flat and "z" not in image.dims else 1 : 4]
     own = "".join(dim for dim in dims if dim in image.dims)
-    stamp = f"morphlab 1 dims={own} unit={'mm' if grid.calibrated else 'pixel'}"
+    stamp = f"dims={own} unit={'mm' if grid.calibrated else 'pixel'}"
     return Layout(dims, tuple(image.sizes.get(dim, 1) for dim in dims), affine, stamp, grid)
 
 
@@ -63,7 +63,7 @@ def from_box(
     if not np.isfinite(affine).all() or np.linalg.matrix_rank(affine[:3, :3]) < 3:
         raise InputError(f"{path} has a damaged header: its axes do not span space; export it again")
     header = {**(header or {}), "axes": 3 if "z" in dims else 2}
-    stamped = re.fullmatch(r"morphlab 1 dims=([tzyx]{2,4}) unit=(mm|pixel)", stamp)
+    stamped = re.match(r"morphlab 1 dims=([tzyx]{2,4}) unit=(mm|pixel)\b", stamp)
     if not calibrated or (stamped and stamped[2] == "pixel"):
         calibrated, header["placement"], affine = False, affine.tolist(), np.eye(4)
     image = build_image(values, dims, affine, calibrated=calibrated, frame_time=frame_time, header=header)
@@ -71,10 +71,10 @@ def from_box(
     return image.isel(padding) if padding else image
 
 
-def is_sheared(affine: np.ndarray) -> bool:
+def is_sheared(affine: np.ndarray, limit: float = SHEAR) -> bool:
     """Whether the voxel axes are not perpendicular, as under a tilted gantry."""
     axes = affine[:3, :3] / np.linalg.norm(affine[:3, :3], axis=0)
-    return bool(np.abs(axes.T @ axes - np.eye(3)).max() > SHEAR)
+    return bool(np.abs(axes.T @ axes - np.eye(3)).max() > limit)
 
 
 def millimetres(unit: str) -> float | None:

@@ -17,6 +17,8 @@ from ..errors import InputError
 from .atomic import protect
 from .checks import check_size, note
 from .layout import Layout, from_box, is_sheared
+from .marks import sealed
+from .sniff import unpacked
 
 # The only fields that reach a mask. The others include free text, which may name the patient.
 GEOMETRY = (
@@ -27,12 +29,13 @@ FLIP = np.diag([-1.0, -1.0, 1.0, 1.0])  # RAS to LPS, and back
 MILLIMETRES = {1: 1000.0, 3: 0.001}  # by the low three bits of xyzt_units
 SECONDS = {8: 1.0, 16: 1e-3, 24: 1e-6}  # by the next three
 SCANNER, ALIGNED = 1, 2  # form codes
+SLIGHT_SHEAR = 0.01  # a cosine: up to this it comes of rounding, and past it of a tilted gantry
 
 
 def read_nifti(path: Path) -> xr.DataArray:
     """Read a .nii or .nii.gz file, or either file of a .hdr and .img pair."""
     header_path, data_path = _pair(path)
-    with _open(header_path) as file:
+    with unpacked(header_path) as file:
         header = _header(path, file.read(540))
     shape, dtype = header.get_data_shape(), header.get_data_dtype()
     offset = header.get_data_offset() or (header.single_vox_offset if header_path == data_path else 0)
@@ -40,7 +43,7 @@ def read_nifti(path: Path) -> xr.DataArray:
     needed = offset + int(np.prod(shape)) * dtype.itemsize
     check_size(path, shape, dtype.itemsize, _length(data_path, needed) - offset)
     slope, intercept = header.get_slope_inter()
-    with _open(data_path) as file:
+    with unpacked(data_path) as file:
         spec = (shape, dtype, offset, slope or 1.0, intercept or 0.0)
         values = np.asarray(ArrayProxy(file, spec, mmap=False))
         file.read(1)  # gzip checks its sum only at the end
@@ -51,15 +54,18 @@ def read_nifti(path: Path) -> xr.DataArray:
     frame_time = float(header["pixdim"][4]) * SECONDS.get(units & 56, 0)
     fields = {name: header[name].tolist() for name in GEOMETRY}
     spaced = bool(header["sform_code"] > 0 or (np.abs(header["pixdim"][1:3]) > 0).all())
+    kept = {"nifti": fields, "shape": shape[:3], "nifti2": isinstance(header, nibabel.Nifti2Header)}
+    forms = _forms(path, _repaired(header), min(len(shape), 3))
+    affine, *others = (_millimetres(units) @ FLIP @ form for form in forms)
     return from_box(
         path,
         values,
         dims,
-        _millimetres(units) @ FLIP @ _affine(path, _repaired(header), min(len(shape), 3)),
+        affine,
         stamp=header["descrip"].item().decode("latin-1"),
         calibrated=spaced,
         frame_time=frame_time if "t" in dims and 0 < frame_time < np.inf else None,
-        header={"nifti": fields, "shape": shape[:3], "nifti2": isinstance(header, nibabel.Nifti2Header)},
+        header=kept | ({"other_affine": others[0].tolist()} if others else {}),
     )
 
 
@@ -75,16 +81,9 @@ def _pair(path: Path) -> tuple[Path, Path]:
     return (path, min(others)) if name.endswith("hdr") else (min(others), path)
 
 
-def _open(path: Path) -> Any:
-    # By content, because browsers unpack a download and leave its name.
-    with path.open("rb") as file:
-        packed = file.read(3) == b"\x1f\x8b\x08"
-    return gzip.open(path) if packed else path.open("rb")
-
-
 def _length(path: Path, expected: int) -> int:
     """The file's length when unpacked, found without holding it in memory."""
-    with _open(path) as file, path.open("rb") as raw:
+    with unpacked(path) as file, path.open("rb") as raw:
         if isinstance(file, gzip.GzipFile):
             raw.seek(-4, 2)
             if int.from_bytes(raw.read(), "little") == expected % 2**32:  # gzip's own record
@@ -137,6 +136,20 @@ def _agree(one: np.ndarray, other: np.ndarray) -> bool:
     return bool(gaps[:, :3].max() < 2e-3 and gaps[:, 3].max() < 1e-2)
 
 
+def _forms(path: Path, header: Any, axes: int) -> list[np.ndarray]:
+    """The affine to use. Beside a sheared sform, ITK takes the qform, so a mask may come back on either."""
+    sform = header.get_sform()
+    sound = header["sform_code"] > 0 and np.isfinite(sform).all() and sform[:3, :3].any(axis=0).all()
+    if not (sound and is_sheared(sform)):
+        return [_affine(path, header, axes)]
+    qforms = [header.get_qform()] if header["qform_code"] > 0 else []
+    if qforms and not is_sheared(sform, SLIGHT_SHEAR):
+        note(f"{path.name} has a slightly sheared sform; the qform is used, as in ITK, and masks keep both")
+        return [*qforms, sform]
+    note(f"{path.name} has a sheared sform, which is kept; programs built on ITK may not accept it")
+    return [sform, *qforms]
+
+
 def _affine(path: Path, header: Any, axes: int) -> np.ndarray:
     """From index to RAS, in the file's units."""
     pixdim = header["pixdim"][1:4].astype(float)
@@ -151,9 +164,6 @@ def _affine(path: Path, header: Any, axes: int) -> np.ndarray:
     scale = np.linalg.norm(sform[:3, :3], axis=0)
     if not (np.isfinite(sform).all() and scale.all()):
         return header.get_qform() if header["qform_code"] > 0 else sform
-    if is_sheared(sform):
-        note(f"{path.name} has a sheared sform, which is kept; programs built on ITK may not accept it")
-        return sform
     if np.abs(scale / pixdim - 1)[:axes].max() > 1e-3:
         if np.abs(scale - 1).max() < 1e-3:
             note("spacing taken from pixdim, because the NIfTI sform has unit scale; masks keep both")
@@ -168,8 +178,8 @@ def _affine(path: Path, header: Any, axes: int) -> np.ndarray:
     return sform if chosen == "sform" else header.get_qform()
 
 
-def write_nifti(values: np.ndarray, layout: Layout, path: Path) -> None:
-    """Write a fresh header that holds geometry and nothing else."""
+def encode_nifti(values: np.ndarray, layout: Layout, stamp: str) -> bytearray:
+    """A .nii file, with a fresh header that holds geometry and nothing else."""
     grid = layout.grid
     wide = grid.header.get("nifti2") or max(values.shape) > 32767
     kind = nibabel.Nifti2Image if wide else nibabel.Nifti1Image
@@ -188,8 +198,8 @@ def write_nifti(values: np.ndarray, layout: Layout, path: Path) -> None:
         units = int(header["xyzt_units"])
         header["xyzt_units"] = units = units if units & 56 else units | 8
         header["pixdim"][4] = grid.frame_time / SECONDS[units & 56]
-    header["descrip"] = layout.stamp
-    kind(values.T, None, header).to_filename(path)
+    header["descrip"] = stamp
+    return sealed(kind(values.T, None, header).to_bytes())
 
 
 def _move_forms(header: Any, layout: Layout) -> None:

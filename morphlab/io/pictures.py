@@ -1,5 +1,8 @@
 """PNG, JPEG and BMP, through Pillow; and the rules for palettes and colour that other formats share."""
 
+import io
+import struct
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +13,11 @@ from ..errors import InputError
 from ..image import build_image
 from .checks import DEFLATE_RATIO, check_size, note
 from .layout import Layout
+from .marks import sealed
 
 EXIF_ORIENTATION = 0x0112
 FEW_COLOURS = 16
+PNG_HEADER = 33  # bytes
 
 
 def read_picture(path: Path, labels: bool | None) -> xr.DataArray:
@@ -28,10 +33,10 @@ def read_picture(path: Path, labels: bool | None) -> xr.DataArray:
         if picture.format == "PNG" and getattr(picture, "n_frames", 1) > 1:
             raise InputError(f"{path} is an animation; save its frames as a TIFF stack or numbered files")
         if picture.format == "PNG" and picture.tile[0].args in ("RGB;16B", "RGBA;16B", "LA;16B"):
-            from .itk import pixels_by_itk  # Pillow would keep only 8 of the 16 bits
+            from imagecodecs import png_decode  # Pillow would keep only 8 of the 16 bits
 
             picture.load()
-            values = pixels_by_itk(path, "PNGImageIO")
+            values = png_decode(path.read_bytes())
         elif picture.mode == "P":
             values = np.array(picture)
             if not keeps_indices(path, values, labels):
@@ -80,12 +85,19 @@ def keeps_indices(path: Path, indices: np.ndarray, labels: bool | None) -> bool:
     return bool(few or flat)
 
 
-def write_png(values: np.ndarray, layout: Layout, path: Path) -> None:
-    """Write one slice."""
-    pitch = np.linalg.norm(layout.affine[:3, :2], axis=0)
-    if "placement" in layout.grid.header and (pitch != 1).any() and values.ndim == 2:
-        from .itk import write_spaced_png  # Pillow cannot write the chunk in which ITK looks for spacing
+def encode_png(values: np.ndarray, layout: Layout, stamp: str) -> bytearray:
+    """One slice. Pillow cannot write the chunk in which ITK looks for spacing, so ours are added after."""
+    file = io.BytesIO()
+    Image.fromarray(values).save(file, format="PNG")
+    plain, pitch = file.getvalue(), np.linalg.norm(layout.affine[:3, :2], axis=0)
+    software = _chunk(b"tEXtSoftware\0" + stamp.encode())
+    spaced = "placement" in layout.grid.header and (pitch != 1).any()
+    scale = _chunk(b"sCAL\1%.12g\0%.12g" % tuple(pitch)) if spaced else b""
+    data = sealed(plain[:PNG_HEADER] + software + scale + plain[PNG_HEADER:])
+    end = PNG_HEADER + len(software)
+    data[PNG_HEADER:end] = _chunk(bytes(data[PNG_HEADER + 4 : end - 4]))  # sealing changed its checksum
+    return data
 
-        write_spaced_png(values, pitch, path)
-    else:
-        Image.fromarray(values).save(path, format="PNG")
+
+def _chunk(typed: bytes) -> bytes:
+    return struct.pack(">I", len(typed) - 4) + typed + struct.pack(">I", zlib.crc32(typed))

@@ -1,23 +1,32 @@
 """`read`: choosing a reader, and the tidying that follows each. Readers load their libraries on demand."""
 
+import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from ..errors import InputError
-from ..image import as_image, with_values
+from ..image import aligned, as_image, on_grid, with_values
 from .atomic import FilePath, as_path, protect
 from .checks import check_size, note, refusing
 from .folders import files_under, read_slices
-from .series import Choice
+from .series import Choice, Options
 from .sniff import format_of
+from .structures import Structure, Wanted, chosen, labels_in, structures_of
 
 FORMATS = "DICOM, NIfTI, NRRD, MetaImage, TIFF, PNG, JPEG, BMP or .npy"
 
 
 def read(
-    path: FilePath, *, series: Choice = None, labels: bool | None = None, resample: bool = False
+    path: FilePath,
+    *,
+    series: Choice = None,
+    labels: bool | None = None,
+    resample: bool = False,
+    like: xr.DataArray | None = None,
+    structure: Wanted = None,
 ) -> xr.DataArray:
     """Open an image file, a folder of DICOM files, or a folder of numbered slices.
 
@@ -31,74 +40,122 @@ def read(
         By default a palette is applied unless the image looks like labels.
     resample
         Interpolate slices that are missing, uneven or tilted onto an even, upright grid.
+    like
+        Read a mask onto the grid of this scan. An RTSTRUCT, which has no grid, needs it.
+    structure
+        Keep only these structures of a mask, by name or by label. A file whose structures overlap needs it.
 
     Returns
     -------
-    An image with dims out of t, z, y, x, c. It holds the file's geometry and nothing else of its header.
+    An image with dims out of t, z, y, x, c. It holds the file's geometry and nothing else of its header,
+    but for the structures that `names_of` and `colours_of` give.
     """
     path = as_path(path)
+    like = None if like is None else as_image(like)
+    labels = True if like is not None or structure is not None else labels
+    options = Options(series, labels, resample, like, structure)
     with refusing(path):
-        if not path.exists():
-            raise InputError(f"{path} does not exist; check the name and the working folder")
-        if path.is_dir() or path.name.upper() == "DICOMDIR":
-            image = _read_folder(path if path.is_dir() else path.parent, series, labels, resample)
-        else:
-            image = _read_file(path, series, labels, resample)
-        return _tidy(path, image, labels)
+        folder = _folder(path)
+        image = _read_folder(folder, options) if folder else _read_file(path, options)
+        image = _tidy(path, image, labels)
+    if structure is not None and "structures" not in image.attrs:
+        held = [Structure(f"Structure {label}", label) for label in labels_in(image.data)]
+        kept = [one.label for one in chosen(path, held, structure)]
+        image = with_values(image, image.data * np.isin(image.data, kept))
+    if like is None:
+        return image
+    placed = on_grid(np.ascontiguousarray(aligned(image, like, str(path))), like)
+    return placed.assign_attrs({key: image.attrs[key] for key in image.attrs.keys() & {"structures"}})
 
 
-def _read_folder(folder: Path, series: Choice, labels: bool | None, resample: bool) -> xr.DataArray:
+def names_of(source: Any) -> dict[str, int]:
+    """Each structure's label, in a .seg.nrrd, SEG or RTSTRUCT file or in the labels read from one."""
+    return {structure.name: structure.label for structure in _structures(source)}
+
+
+def colours_of(source: Any) -> dict[str, str]:
+    """The colour of each structure that `names_of` gives, like "#E69F00"."""
+    return {structure.name: structure.colour for structure in _structures(source)}
+
+
+def _structures(source: Any) -> list[Structure]:
+    if not isinstance(source, str | os.PathLike):
+        return structures_of(source)
+    path = as_path(source)
+    with refusing(path):
+        files = files_under(folder) if (folder := _folder(path)) else [path]
+        if any(format_of(file) == "dicom" for file in files):
+            from .dicom import dicom_structures
+
+            return dicom_structures(folder or path, files)
+        if folder is None and format_of(path) == "nrrd":
+            from .itk import nrrd_structures
+
+            return nrrd_structures(path)
+    return []
+
+
+def _folder(path: Path) -> Path | None:
+    """The folder that the path stands for, if it does."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist; check the name and the working folder")
+    return path if path.is_dir() else path.parent if path.name.upper() == "DICOMDIR" else None
+
+
+def _read_folder(folder: Path, options: Options) -> xr.DataArray:
     files = files_under(folder)
     if any(format_of(file) == "dicom" for file in files):
         from .dicom import read_dicom
 
-        if (image := read_dicom(folder, files, series, labels, resample)) is not None:
+        if (image := read_dicom(folder, files, options)) is not None:
             return image
 
     def read_one(file: Path) -> xr.DataArray:
         with refusing(file):
-            return _read_file(file, None, labels, False)
+            return _read_file(file, Options(labels=options.labels))
 
-    return read_slices(folder, files, read_one, series, labels, resample)
+    return read_slices(folder, files, read_one, options.series, options.labels, options.resample)
 
 
-def _read_file(path: Path, series: Choice, labels: bool | None, resample: bool) -> xr.DataArray:
-    kind = format_of(path) if path.is_file() else None
+def _read_file(path: Path, options: Options) -> xr.DataArray:
+    image = decode(path, options)
+    protect([path])
+    return image
+
+
+def decode(path: Path, options: Options) -> xr.DataArray:
+    """One file's image, as its format's reader gives it."""
+    kind, series = format_of(path) if path.is_file() else None, options.series
     if series is not None and kind not in ("dicom", "tiff", None):
         raise InputError(f"{path} holds a single image, so there is no series {series!r}; leave series out")
     match kind:
         case "dicom":
             from .dicom import read_dicom
 
-            image = read_dicom(path, [path], series, labels, resample)
-            if image is None:
-                raise InputError(
-                    f"{path} holds no image (it may be a report, plan or contour set); name a scan"
-                )
+            if (image := read_dicom(path, [path], options)) is None:
+                raise InputError(f"{path} holds no image (it may be a report or a plan); name a scan")
+            return image
         case "nifti":
             from .nifti import read_nifti
 
-            image = read_nifti(path)
+            return read_nifti(path)
         case "nrrd" | "metaimage":
             from .itk import read_itk
 
-            image = read_itk(path, kind)
+            return read_itk(path, kind, options.structure)
         case "picture":
             from .pictures import read_picture
 
-            image = read_picture(path, labels)
+            return read_picture(path, options.labels)
         case "tiff":
             from .tiff import read_tiff
 
-            image = read_tiff(path, series, labels)
+            return read_tiff(path, series, options.labels)
         case "npy":
-            image = _read_npy(path)
-        case _ if path.suffix.lower() in (".zip", ".gz", ".tar", ".tgz", ".npz"):
-            raise InputError(f"{path} is an archive; unpack it first")
-        case _:
-            raise InputError(f"{path} is damaged, or in none of the formats that morphlab reads: {FORMATS}")
-    protect([path])
-    return image
+            return _read_npy(path)
+    if path.suffix.lower() in (".zip", ".gz", ".tar", ".tgz", ".npz"):
+        raise InputError(f"{path} is an archive; unpack it first")
+    raise InputError(f"{path} is damaged, or in none of the formats that morphlab reads: {FORMATS}")
 
 
 def _read_npy(path: Path) -> xr.DataArray:

@@ -1,10 +1,38 @@
-"""Interpolating slices that are missing, uneven or shifted onto an even grid."""
+"""Slices that are missing, uneven or shifted: interpolated in a scan, and left empty in a mask."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from .checks import check_size
+from .checks import check_size, note
+
+
+def lattice_of(heights: np.ndarray, steps: Sequence[float], tolerance: float) -> np.ndarray | None:
+    """The ascending `heights` from 0, as multiples of the first of `steps` that fits; None if none does."""
+    gaps = np.diff(heights)
+    if not len(gaps):
+        return np.zeros(1, int)
+    for step in steps:
+        if step > 0 and (counts := np.rint(gaps / step)).all():
+            places = np.r_[0, np.cumsum(counts)].astype(int)
+            found = heights[-1] / places[-1]
+            off = np.abs(heights - places * found).max()
+            if off <= min(2 * tolerance, found / 6) and abs(found - step) <= max(tolerance, step / 100):
+                return places
+    return None
+
+
+def with_empty_slices(path: Path, values: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """A (t, z, y, x) mask with its slices at `places`, and empty ones between."""
+    shape = (len(values), int(places[-1]) + 1, *values.shape[2:])
+    if shape == values.shape:
+        return values
+    check_size(path, shape, values.itemsize)
+    note(f"{path.name} has {len(places)} of its {shape[1]} slices; the rest are taken to be empty")
+    spread = np.zeros(shape, values.dtype)
+    spread[:, places] = values
+    return spread
 
 
 def resample_slices(

@@ -1,12 +1,26 @@
 """Choosing among the images that one folder or file holds."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+import xarray as xr
+
 from ..errors import InputError
+from .structures import LISTED, Wanted
 
 Choice = int | str | Sequence[int | str] | None
-LISTED = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Options:
+    """The arguments of `read`."""
+
+    series: Choice = None
+    labels: bool | None = None
+    resample: bool = False
+    like: xr.DataArray | None = None
+    structure: Wanted = None
 
 
 def choose(path: Path, descriptions: Mapping[str, str], series: Choice) -> str:

@@ -1,6 +1,8 @@
 """Telling a file's format, by content where the format has a signature."""
 
+import gzip
 from pathlib import Path
+from typing import Any
 
 SIGNATURES = {
     (b"\x89PNG", b"\xff\xd8\xff", b"BM"): "picture",
@@ -17,6 +19,13 @@ SUFFIXES = {
 def is_dicom(start: bytes) -> bool:
     """Whether a file's first 132 bytes end in the mark or, lacking a preamble, begin with an early tag."""
     return start[128:] == b"DICM" or start[:2] in (b"\2\0", b"\x08\0", b"\0\x08")
+
+
+def unpacked(path: Path) -> Any:
+    """Open a file that may be gzipped. By content, because browsers unpack a download and leave its name."""
+    with path.open("rb") as file:
+        packed = file.read(3) == b"\x1f\x8b\x08"
+    return gzip.open(path) if packed else path.open("rb")
 
 
 def format_of(path: Path) -> str | None:

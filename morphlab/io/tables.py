@@ -1,6 +1,9 @@
 """CSV: the one table writer, and contours."""
 
+import re
 from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,15 +12,34 @@ import xarray as xr
 
 from ..errors import InputError
 from ..image import DIMS, as_image, grid_of
-from .atomic import FilePath, atomic
+from .atomic import FilePath, save
+from .marks import check_replaceable
 
 FORMULA_STARTS = ("=", "+", "-", "@")
+OUR_HEADER = re.compile(
+    r"object(,[tzyx])*,(contour|pixels|voxels)(,[tzyx]|,volume_ml|,(left|posterior|superior)_mm"
+    r"|,(area|perimeter|surface_area)_(mm|px)2?|,(mean|std|min|median|max)(_\d+)?)+\r\n"
+)
 
 
-def write_table(table: pd.DataFrame, path: FilePath) -> None:
+def check_table(path: FilePath, overwrite: bool, header: str = "") -> None:
+    """Raise the InputError that `write_table` would for this name."""
+    check_replaceable(path, overwrite, partial(_objection, header=header))
+
+
+def _objection(path: Path, header: str) -> str | None:
+    """CSV has no place for a mark, so our tables are known by their first line, or by the same `header`."""
+    with path.open("rb") as file:
+        line = file.readline(2**16).decode("utf-8-sig", errors="replace")
+    ours = OUR_HEADER.fullmatch(line) or line == header
+    return None if ours else "is not a table of morphlab's measurements or contours"
+
+
+def write_table(table: pd.DataFrame, path: FilePath, *, overwrite: bool = False) -> None:
     """Write a table as CSV in UTF-8. The index is written only if it has a name.
 
     Text that a spreadsheet would run as a formula gets an apostrophe in front. Numbers are untouched.
+    Unless `overwrite`, it replaces only a table of measurements or contours, or of the same columns.
     """
     if any(name is not None for name in table.index.names):
         table = table.reset_index()
@@ -26,9 +48,9 @@ def write_table(table: pd.DataFrame, path: FilePath) -> None:
         if dtype.kind == "O":
             table.isetitem(position, table.iloc[:, position].astype(object).map(_inert))
     text = table.to_csv(index=False, lineterminator="\r\n")
-    with atomic(path) as temporary:
-        # Excel needs the byte-order mark to read anything but ASCII; simple parsers are better off without.
-        temporary.write_text(text, encoding="utf-8" if text.isascii() else "utf-8-sig", newline="")
+    check_table(path, overwrite, text[: text.find("\n") + 1])
+    # Excel needs the byte-order mark to read anything but ASCII; simple parsers are better off without.
+    save(path, text.encode("utf-8" if text.isascii() else "utf-8-sig"))
 
 
 def _inert(cell: Any) -> Any:
@@ -38,7 +60,11 @@ def _inert(cell: Any) -> Any:
 
 
 def write_contours(
-    contours: Mapping[str, Sequence[np.ndarray]], path: FilePath, *, like: xr.DataArray
+    contours: Mapping[str, Sequence[np.ndarray]],
+    path: FilePath,
+    *,
+    like: xr.DataArray,
+    overwrite: bool = False,
 ) -> None:
     """Write contours as CSV, a row for each point.
 
@@ -51,6 +77,8 @@ def write_contours(
         For each object's name, a list of (n, k) arrays with a column for each of `like`'s t, z, y, x.
     like
         The image in which the positions lie.
+    overwrite
+        Also replace a file that is not a table of morphlab's.
     """
     like = as_image(like)
     grid = grid_of(like)
@@ -72,4 +100,5 @@ def write_contours(
         index = np.array([positions.get(dim, np.zeros(len(names))) for dim in "xyz"])
         patient = grid.affine[:3, :3] @ index + grid.affine[:3, 3:]
         positions.update(zip(("left_mm", "posterior_mm", "superior_mm"), patient, strict=True))
-    write_table(pd.DataFrame({"object": names, "contour": numbers, **positions}).round(6), path)
+    table = pd.DataFrame({"object": names, "contour": numbers, **positions})
+    write_table(table.round(6), path, overwrite=overwrite)

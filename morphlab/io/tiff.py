@@ -1,5 +1,6 @@
-"""TIFF through tifffile. Only ImageJ and OME metadata calibrate; a plain resolution describes a print."""
+"""TIFF through tifffile and imagecodecs. Only ImageJ and OME calibrate; a resolution describes a print."""
 
+import io
 import math
 import struct
 from pathlib import Path
@@ -14,6 +15,7 @@ from ..errors import InputError
 from ..image import DIMS, build_image
 from .checks import check_size, note
 from .layout import Layout, millimetres
+from .marks import sealed
 from .pictures import keeps_indices
 from .series import Choice, choose
 
@@ -29,15 +31,16 @@ def read_tiff(path: Path, series: Choice, labels: bool | None) -> xr.DataArray:
         number, stack = _chosen(path, file, series)
         page = stack.keyframe
         _check_data(path, file, stack)
-        decodable = page.compression in tifffile.TIFF.DECOMPRESSORS
-        values = stack.asarray() if decodable else _decode_elsewhere(path, stack)
-        values, dims = _named_axes(path, values, stack.axes)
+        _check_coding(path, page)
+        values, dims = _named_axes(path, stack.asarray(), stack.axes)
         if page.photometric == tifffile.PHOTOMETRIC.PALETTE and page.colormap is not None:
             # In ImageJ and OME files a palette only tints measured intensities.
             if not keeps_indices(path, values, True if file.is_imagej or file.is_ome else labels):
                 values, dims = (page.colormap.T >> 8).astype(np.uint8)[values], [*dims, "c"]
         elif page.photometric == tifffile.PHOTOMETRIC.MINISWHITE:
             note(f"{path.name} has 0 as white: values are kept as stored, so it shows as a negative")
+        if page.tags.valueof("Orientation", 1) != 1:
+            note(f"{path.name} asks viewers to turn or mirror it (Orientation); it is read as stored")
         spacing, frame_time = _ome_scale(file, number) if file.is_ome else _imagej_scale(file, page)
         unit = PRINT_UNITS.get(page.resolutionunit) if "XResolution" in page.tags else None
         pitch = [unit / dots for dots in page.resolution] if unit and all(page.resolution) else [1, 1]
@@ -92,26 +95,11 @@ def _check_data(path: Path, file: tifffile.TiffFile, stack: tifffile.TiffPageSer
         raise InputError(f"{path} is truncated: its header claims more than the file holds; copy it again")
 
 
-def _decode_elsewhere(path: Path, stack: tifffile.TiffPageSeries) -> np.ndarray:
-    """LZW and JPEG, for which tifffile needs a large optional package."""
-    from PIL import Image
-
-    if stack.keyframe.samplesperpixel > 1 and stack.dtype.itemsize > 1:  # Pillow would keep only 8 bits
-        from .itk import pixels_by_itk
-
-        planes = pixels_by_itk(path, "TIFFImageIO")
-    else:
-        with Image.open(path, formats=("TIFF",)) as picture:
-            planes = np.empty((len(stack), *np.asarray(picture).shape), stack.dtype)
-            for plane, page in zip(planes, stack, strict=True):
-                assert page is not None
-                picture.seek(page.index)
-                plane[:] = np.asarray(picture)
-        if stack.keyframe.photometric == tifffile.PHOTOMETRIC.MINISWHITE and stack.dtype.itemsize == 1:
-            planes = ~planes  # Pillow inverts these
-    if stack.keyframe.axes == "SYX":
-        planes = np.moveaxis(planes, -1, -3)
-    return planes.reshape(stack.shape)
+def _check_coding(path: Path, page: tifffile.TiffPage) -> None:
+    """A sound file that cannot be decoded is not to be called damaged."""
+    if page.compression not in tifffile.TIFF.DECOMPRESSORS:
+        name = getattr(page.compression, "name", page.compression)
+        raise InputError(f"{path} has a rare compression ({name}); save it with LZW, deflate or none")
 
 
 def _named_axes(path: Path, values: np.ndarray, axes: str) -> tuple[np.ndarray, list[str]]:
@@ -150,8 +138,8 @@ def _ome_scale(file: tifffile.TiffFile, number: int) -> tuple[list[float], float
     return spacing, interval or None
 
 
-def write_tiff(values: np.ndarray, layout: Layout, path: Path) -> None:
-    """Write an ImageJ hyperstack, which keeps spacing but not position."""
+def encode_tiff(values: np.ndarray, layout: Layout, stamp: str) -> bytearray:
+    """An ImageJ hyperstack, which keeps spacing but not position."""
     axes = "".join(layout.dims).upper()
     is_rgb = values.shape[len(axes) :] == (3,) and values.dtype == np.uint8
     if values.ndim > len(axes):
@@ -166,5 +154,8 @@ def write_tiff(values: np.ndarray, layout: Layout, path: Path) -> None:
         scale = {"resolution": (10 / x, 10 / y), "resolutionunit": "CENTIMETER"}
     if layout.grid.frame_time:
         metadata["finterval"] = layout.grid.frame_time
-    photometric = "rgb" if is_rgb else "minisblack"
-    tifffile.imwrite(path, values, imagej=True, photometric=photometric, metadata=metadata, **scale)
+    photometric, file = "rgb" if is_rgb else "minisblack", io.BytesIO()
+    tifffile.imwrite(
+        file, values, imagej=True, photometric=photometric, software=stamp, metadata=metadata, **scale
+    )
+    return sealed(file.getvalue())

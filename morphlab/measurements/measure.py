@@ -96,5 +96,8 @@ def size_of(count: Any, like: xr.DataArray, *, solid: bool) -> dict[str, Any]:
 
 def _channels(image: xr.DataArray, like: xr.DataArray) -> dict[str, np.ndarray]:
     if "c" not in image.dims:
-        return {"": aligned(image, like, "the image")}
-    return {f"_{c}": aligned(ordered(image).isel(c=c), like, "the image") for c in range(image.sizes["c"])}
+        return {"": aligned(image, like, "the image", mask=False)}
+    return {
+        f"_{c}": aligned(ordered(image).isel(c=c), like, "the image", mask=False)
+        for c in range(image.sizes["c"])
+    }

@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from ..errors import InputError
-from ..image import DIMS, aligned, as_image, grid_of, space_dims
+from ..image import DIMS, aligned, as_image, enclosing, grid_of, space_dims
 
 SCORES = (
     "dice", "jaccard", "sensitivity", "specificity", "volume_error",
@@ -110,7 +110,7 @@ class Comparison:
 def compare(
     mask: Any, truth: Any, *, spacing: float | Sequence[float] | None = None, tolerance: float = 2.0
 ) -> Comparison:
-    """Score `mask` against `truth`, which must lie on the same grid.
+    """Score `mask` against `truth`, which must lie on the same lattice. Either may be cropped.
 
     Parameters
     ----------
@@ -184,7 +184,12 @@ def _reference(mask: Any, truth: Any, spacing: float | Sequence[float] | None) -
     if calibrated := [image for image in images if grid_of(image).calibrated]:
         if spacing is not None:
             raise InputError(f"the masks carry their own spacing; leave out spacing={spacing!r}")
-        return calibrated[0]
+        if len(calibrated) == 1:
+            return calibrated[0]
+        # A mask that leaves out slices may not know how far apart they are.
+        if "sparse" in grid_of(truth).header and grid_of(mask).header.get("sparse") != "inferred":
+            return enclosing(mask, truth, "the truth")
+        return enclosing(truth, mask, "the mask")
     named = [a for a in (truth, mask) if isinstance(a, xr.DataArray) and set(a.dims) <= set(DIMS)]
     if named:
         return as_image(named[0], spacing=spacing)

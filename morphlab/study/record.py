@@ -8,7 +8,7 @@ from typing import Any, Self
 import pandas as pd
 
 from ..errors import InputError
-from ..io.atomic import atomic
+from ..io.atomic import atomic, hide_from_git
 
 VERSION = 1
 RECORD = "run.json"
@@ -97,7 +97,4 @@ class Record:
 def make_run_folder(folder: Path) -> None:
     """Create a folder that git ignores, because it may hold pixels that must not be passed on."""
     if not folder.is_dir() or not any(folder.iterdir()):
-        write_text(
-            "# Written by morphlab. Licensed or patient pixels do not belong in git.\n*\n",
-            folder / ".gitignore",
-        )
+        hide_from_git(folder)

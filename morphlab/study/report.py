@@ -106,7 +106,7 @@ class Report:
         table = table.reset_index() if any(table.index.names) else table
         table = table.rename_axis(columns=None)
         if path := self.path(f"{name}.csv"):
-            write_table(table.round(4).assign(data=self.data), path)
+            write_table(table.round(4).assign(data=self.data), path, overwrite=True)
         if path := self.path(f"{name}.tex"):
             style = table.style.hide().format(printed, na_rep="--", escape="latex")
             latex = style.format_index(escape="latex", axis="columns").to_latex(hrules=True)

@@ -71,6 +71,11 @@ def _check(notebook: Notebook, data: str, folder: Path) -> None:
         raise InputError(f"{folder} holds files that are not from a run; move them, or choose another --out")
 
 
+def _literal(path: Path) -> str:
+    """papermill takes a path for a format string."""
+    return str(path).replace("{", "{{").replace("}", "}}")
+
+
 class _Job:
     def __init__(
         self,
@@ -92,8 +97,8 @@ class _Job:
             name: value for name, value in (("data", data), ("out", str(folder))) if name in notebook.defaults
         }
         call = {
-            "input_path": str(notebook.path.absolute()),
-            "output_path": str(self.executed),
+            "input_path": _literal(notebook.path.absolute()),
+            "output_path": _literal(self.executed),
             "parameters": {**parameters, **ours},
             "kernel_name": "python3",
             "language": "python",

@@ -15,7 +15,7 @@ from ..image import grid_of
 from ..shapes.seeds import Index
 from ..volumes.stack import Stack
 from .controller import Controller
-from .drawing import TRUTH, colour_of, usual_window, visible
+from .drawing import TRUTH, usual_window, visible
 
 LARGEST = 4096  # pixels along a side; a larger plane is shown strided
 NATIVE = ("uint8", "int8", "uint16", "int16")
@@ -73,7 +73,7 @@ class Canvas(anywidget.AnyWidget):
     def _scene(self) -> Json:
         controller, session = self._controller, self._controller.session
         state, active, index = session.state, session.active, controller.index
-        here = state.at(index)
+        here, colours = state.at(index), session.colours
         if controller.carried and index in controller.found:
             here[controller.carried] = controller.found[index]
         plane = state.structures[active].planes.get(index)
@@ -84,11 +84,11 @@ class Canvas(anywidget.AnyWidget):
             "structures": [
                 {
                     "name": name,
-                    "colour": colour_of(structure.colour),
+                    "colour": colour,
                     "active": name == active,
                     "contours": _packed(here[name].contours) if name in here else [],
                 }
-                for name, structure in state.structures.items()
+                for name, colour in colours.items()
             ],
             "seeds": [list(seed) for seed in plane.seeds] if plane else [],
             "marks": {kind: _packed([points])[0] for kind, points in plane.marks.items()} if plane else {},

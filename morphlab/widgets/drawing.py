@@ -12,13 +12,7 @@ from ..shapes.region import Region, corner_of, shape_of, widened
 from ..shapes.seeds import Index
 from ..volumes.stack import Stack
 
-# Okabe and Ito's colours, lightest first, as they lie on dark scans. Their green is kept for the truth.
-COLOURS = ("#E69F00", "#56B4E9", "#CC79A7", "#F0E442", "#D55E00", "#0072B2")
 TRUTH = "#19D9A0"
-
-
-def colour_of(number: int) -> str:
-    return COLOURS[number % len(COLOURS)]
 
 
 def visible(values: np.ndarray) -> np.ndarray:

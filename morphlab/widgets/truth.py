@@ -1,6 +1,5 @@
 """A reference segmentation to score against while working."""
 
-import os
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,8 @@ import xarray as xr
 
 from ..errors import InputError
 from ..image import aligned
-from ..io import read
+from ..io.masks import mask_on
+from ..io.structures import Wanted
 from ..shapes.raster import outline
 from ..shapes.region import Region
 from ..shapes.seeds import Index
@@ -17,9 +17,8 @@ from ..shapes.seeds import Index
 class Truth:
     """A mask or a label image. A structure is scored against the label that it overlaps most."""
 
-    def __init__(self, source: Any, image: xr.DataArray) -> None:
-        mask = read(source, labels=True) if isinstance(source, str | os.PathLike) else source
-        self.labels = aligned(mask, image, "the truth")
+    def __init__(self, source: Any, image: xr.DataArray, structure: Wanted = None) -> None:
+        self.labels = aligned(mask_on(source, image, structure), image, "the truth")
         if self.labels.dtype.kind == "f" and (self.labels % 1).any():
             raise InputError("the truth must hold whole numbers: a mask or a label image")
 

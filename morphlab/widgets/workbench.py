@@ -15,10 +15,10 @@ from ..evolution import Method
 from ..image import as_image, ordered, spacing_of
 from ..io.atomic import FilePath, as_path
 from ..io.series import Choice
+from ..io.structures import Wanted
 from ..result import Result
 from .canvas import Canvas
 from .controller import Controller
-from .drawing import colour_of
 from .opener import Opener
 from .panels import Panels
 from .panels.panel import close_all
@@ -38,8 +38,8 @@ class Workbench:
     log
         Where each action is saved; a log that exists is resumed. By default it is named after the image's
         hash, in ``morphlab-logs``. False saves nothing.
-    method, series, start
-        As for `Session`.
+    method, series, start, structure
+        As for `Session`. `structure` also chooses from the truth.
     """
 
     def __init__(
@@ -51,11 +51,12 @@ class Workbench:
         method: str | Method | None = None,
         series: Choice = None,
         start: Any = None,
+        structure: Wanted = None,
     ) -> None:
         self._controller: Controller | None = None
         self._panels: Panels | None = None
         self._widget: w.Box | None = None
-        self._first: dict[str, Any] = {"truth": truth, "log": log, "start": start}
+        self._first: dict[str, Any] = {"truth": truth, "log": log, "start": start, "structure": structure}
         self._method = method
         if image is None and not isinstance(log, bool) and as_path(log).exists():
             image, series = Session.open(log, series=series), None
@@ -64,7 +65,7 @@ class Workbench:
             self.open(image, series=series)
 
     def open(self, image: Any, *, series: Choice = None, **options: Any) -> None:
-        """Go on to another image, with its own `truth`, `log` and `start`. The last one's log stays."""
+        """Go on to another image, with its own `truth`, `log`, `start` and `structure`. The old log stays."""
         options = {**self._first, **options}
         truth = options.pop("truth", None)
         if isinstance(image, Session):
@@ -75,7 +76,8 @@ class Workbench:
                 session.configure(self._method)
         else:
             session = Session(image, method=self._method, series=series, **options)
-        controller = Controller(session, None if truth is None else Truth(truth, session.image))
+        reference = None if truth is None else Truth(truth, session.image, options.get("structure"))
+        controller = Controller(session, reference)
         panels = self._panels
         content = None if self._widget is None else self._content(controller)
         if self._controller is not None:
@@ -118,10 +120,12 @@ class Workbench:
         self.controller.go(self.session.checked(plane))
         self.controller.refresh()
 
-    def export(self, path: FilePath) -> None:
-        """Save a mask (.nii.gz and the like), a mesh of the frame in sight (.stl, .ply, .obj) or a .csv."""
+    def export(self, path: FilePath, *, overwrite: bool = False) -> None:
+        """As `Session.export`. Of a cine, a mesh or a DICOM file holds the frame in sight."""
         self.controller.wait()
-        self.session.export(path, t=self.plane[0] if "t" in self.session.leading else None)
+        self.session.export(
+            path, t=self.plane[0] if "t" in self.session.leading else None, overwrite=overwrite
+        )
 
     @property
     def widget(self) -> w.Box:
@@ -156,7 +160,7 @@ class Workbench:
         note = ", ".join([*(f"{dim} {i}" for dim, i in place.items()), "still picture of the workbench"])
         plot.overlay(session.image.isel(place), note=note, ax=ax)
         for name, outcome in session.state.at(self.plane).items():
-            plot.contour(outcome.contours, color=colour_of(session.state.structures[name].colour), ax=ax)
+            plot.contour(outcome.contours, color=session.colours[name], ax=ax)
         figure.savefig(file, format="png", dpi=100, bbox_inches="tight", pad_inches=0)
         return file.getvalue()
 

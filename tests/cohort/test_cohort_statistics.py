@@ -9,7 +9,7 @@ from morphlab.study.cohort import statistics
 def results(method, dice, patients=None, **more):
     cases = [f"c{n}" for n in range(len(dice))]
     reason = np.where(np.isnan(dice), "broke", "")
-    facts = {"case": cases, "patient": patients or cases, "phase": "", "truth": "t.nii", "reason": reason}
+    facts = {"case": cases, "patient": patients or cases, "phase": "", "scored": True, "reason": reason}
     return pd.DataFrame({**facts, "method": method, "dice": dice, **more})
 
 
@@ -36,7 +36,7 @@ def test_failures_are_counted_and_score_nothing():
 
 
 def test_a_case_without_truth_is_not_a_failure():
-    table = results("a", [0.9, np.nan]).assign(truth=["t.nii", ""], reason="")
+    table = results("a", [0.9, np.nan]).assign(scored=[True, False], reason="")
     assert statistics.summary(observed(table)).loc[0, ["patients", "missing"]].tolist() == [1, 0]
 
 

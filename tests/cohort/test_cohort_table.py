@@ -87,7 +87,8 @@ def test_another_encoding_is_named(read):
 
 def test_cases_get_names_of_their_own_and_seeds_in_one_scan_share_a_patient(read):
     rows = read("image,y,x\np1/ed.nii.gz,1,2\np2/ed.nii.gz,1,2\nb.png,1,2\nb.png,3,4\nc.dcm,1,2\n")
-    assert [row.case for row in rows] == ["p1/ed", "p2/ed", "b 1 2", "b 3 4", "c"]
+    assert [row.case[:5] for row in rows] == ["scan-", "scan-", "b 1 2", "b 3 4", "c"]
+    assert [row.former for row in rows] == ["p1/ed", "p2/ed", "b 1 2", "b 3 4", "c"]
     assert len({row.patient for row in rows}) == 4
 
 

@@ -122,7 +122,6 @@ def test_missing_or_uneven_slices_are_refused_or_resampled(tmp_path, heights):
     image = ml.read(tmp_path, resample=True)
     np.testing.assert_allclose(image, ramp(range(6)), atol=0.1)
     assert voxels_apart(grid_of(image).affine, OBLIQUE) < 1e-4
-    assert np.isin(ml.read(tmp_path, resample=True, labels=True), ramp(heights)).all()
 
 
 def test_rounded_positions_are_neither_uneven_nor_tilted(tmp_path):

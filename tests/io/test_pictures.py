@@ -147,3 +147,29 @@ def test_numbered_slices(tmp_path):
     saved(tmp_path / "mask3.png", VOLUME[0])
     with pytest.raises(ml.InputError, match=r"mask3\.png has shape"):
         ml.read(tmp_path, series="mask#.png")
+
+
+@pytest.mark.parametrize("dtype", ["i2", "i4", "f4"])
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize(("compression", "predictor"), [("lzw", False), ("zstd", False), ("zlib", True)])
+def test_every_byte_order_codec_and_predictor(tmp_path, dtype, order, compression, predictor):
+    values = VOLUME[0].astype(dtype) - 1000
+    tifffile.imwrite(
+        tmp_path / "a.tif", values, byteorder=order, compression=compression, predictor=predictor
+    )
+    np.testing.assert_array_equal(ml.read(tmp_path / "a.tif"), values)
+
+
+@pytest.mark.parametrize("compression", [None, "lzw"])
+def test_tags_count_alike_under_any_compression(tmp_path, compression):
+    options = {"photometric": "miniswhite", "extratags": [(274, "H", 1, 3)], "compression": compression}
+    tifffile.imwrite(tmp_path / "a.tif", GREY, **options)
+    with pytest.warns(ml.FileNote, match="0 as white"), pytest.warns(ml.FileNote, match="Orientation"):
+        np.testing.assert_array_equal(ml.read(tmp_path / "a.tif"), GREY)
+
+
+@pytest.mark.parametrize("compression", ["group3", "group4"])
+def test_a_fax_coded_mask(tmp_path, compression):
+    np.testing.assert_array_equal(
+        ml.read(saved(tmp_path / "a.tif", LABELS > 1, compression=compression)), LABELS > 1
+    )

@@ -26,7 +26,7 @@ FOLDERS = [
 # Images that are refused: damaged on purpose, mosaics, not standard JPEG 2000, and a connectivity matrix.
 REFUSED = {
     *("MR_truncated.dcm", "badVR.dcm", "meta_missing_tsyntax.dcm", "nested_priv_SQ.dcm", "0.dcm", "1.dcm"),
-    *("JPEG2000-embedded-sequence-delimiter.dcm", "GDCMJ2K_TextGBR.dcm", "row_major.dconn.nii"),
+    *("JPEG2000-embedded-sequence-delimiter.dcm", "row_major.dconn.nii"),
 }
 
 
@@ -56,7 +56,7 @@ def test_every_shipped_file_opens_rightly_or_is_refused():
             if path.name.endswith((".dcm", ".nii", ".nii.gz")) and path.name not in REFUSED:
                 assert "PixelData" not in pydicom.dcmread(path, force=True), path.name
         else:
-            np.testing.assert_allclose(image, reference(path).squeeze(), err_msg=path.name)
+            np.testing.assert_allclose(image.squeeze(), reference(path).squeeze(), err_msg=path.name)
             opened += 1
     assert opened > 60
 

@@ -1,9 +1,11 @@
 """NIfTI, NRRD, MetaImage and .npy."""
 
 import gzip
+import os
 import subprocess
 import sys
 import warnings
+import zlib
 
 import nibabel
 import numpy as np
@@ -196,7 +198,7 @@ def test_nrrd_space_and_units(tmp_path):
     assert ml.spacing_of(ml.read(nrrd(tmp_path / "bare.nrrd"))) is None
 
 
-def test_a_slicer_sequence_is_time_and_layers_are_refused(tmp_path):
+def test_a_slicer_sequence_is_time(tmp_path):
     cine = np.stack([VOLUME, VOLUME + 1, VOLUME + 2], axis=-1)
     lines = (
         "kinds: list domain domain domain",
@@ -205,8 +207,6 @@ def test_a_slicer_sequence_is_time_and_layers_are_refused(tmp_path):
     )
     image = ml.read(nrrd(tmp_path / "a.seq.nrrd", *lines, values=cine))
     np.testing.assert_array_equal(image.transpose("z", "y", "x", "t"), cine)
-    with pytest.raises(ml.InputError, match="labelmap"):
-        ml.read(nrrd(tmp_path / "a.seg.nrrd", *lines, "Segment0_Layer:=0", values=cine))
 
 
 @pytest.mark.parametrize(("name", "data"), [("a.mhd", "a.raw"), ("a.nhdr", "a.raw")])
@@ -229,3 +229,57 @@ def test_npy(tmp_path):
     np.save(tmp_path / "b.npy", np.array([[{}]]))
     with pytest.raises(ml.InputError, match="holds object"):
         ml.read(tmp_path / "b.npy")
+
+
+@pytest.mark.parametrize(
+    ("lines", "name"),
+    [
+        (["", "ElementSpacing = 0.5 0.25 2", ""], "a.raw"),
+        (["  ElementSpacing: 0.5 0.25 2\r"], "listing.raw"),
+        (["ElementSize = 0.5 0.25 2"], "a b.raw"),
+        (["ElementSpacing = 0.5 0.25 2", "CompressedData = T"], "a.zraw"),
+        (["elementspacing = 0.5 0.25 2"], "a.raw"),
+    ],
+)
+def test_metaimage_headers_are_read_as_itk_reads_them(tmp_path, lines, name):
+    values = np.zeros((5, 30, 30), "<u2") + VOLUME[:, :1, :1]
+    (tmp_path / name).write_bytes(zlib.compress(values.tobytes()) if "zraw" in name else values.tobytes())
+    start = ["NDims = 3", "DimSize = 30 30 5", "BinaryData = True", "ElementType = MET_USHORT"]
+    (path := tmp_path / "a.mhd").write_text("\n".join([*start, *lines, f"ElementDataFile = {name}\n"]))
+    spacing = sitk.ReadImage(path).GetSpacing()[::-1]
+    np.testing.assert_array_equal(image := ml.read(path), values)
+    assert ml.spacing_of(image) == (None if spacing == (1, 1, 1) else spacing)
+
+
+def test_a_users_pairs_in_a_nrrd_are_not_fields(tmp_path):
+    image = ml.read(nrrd(tmp_path / "a.nrrd", "spacings: 1 2 3", "datafile:=b.raw", 'units:="cm"'))
+    assert ml.spacing_of(image) == (3, 2, 1)
+
+
+@pytest.mark.parametrize("name", ["J\u00f6rg 50%", *[os.fsdecode(b"J\xf6rg")] * (sys.platform == "linux")])
+@pytest.mark.parametrize("suffix", [".nrrd", ".mha", ".nhdr", ".mhd"])
+def test_itk_is_given_only_ascii_paths(tmp_path, monkeypatch, name, suffix):
+    def strict(reader, path):
+        assert path.isascii()
+        set_name(reader, path)
+
+    (folder := tmp_path / name).mkdir()
+    if suffix in (".nrrd", ".mha"):
+        ml.write(ml.as_image(VOLUME), folder / f"{name}{suffix}")
+    else:
+        sitk.WriteImage(sitk.GetImageFromArray(VOLUME), tmp_path / f"a{suffix}")
+        header = (tmp_path / f"a{suffix}").read_bytes().replace(b"a.raw", os.fsencode(f"{name}.raw"))
+        (folder / f"{name}{suffix}").write_bytes(header)
+        (tmp_path / "a.raw").rename(folder / f"{name}.raw")
+    set_name = sitk.ImageFileReader.SetFileName
+    monkeypatch.setattr(sitk.ImageFileReader, "SetFileName", strict)
+    np.testing.assert_array_equal(ml.read(folder / f"{name}{suffix}"), VOLUME)
+
+
+@pytest.mark.parametrize("dtype", ["u1", ">i2", "u2", "i4", "u4", "i8", "f4", "f8"])
+@pytest.mark.parametrize("suffix", [".nrrd", ".mha"])
+def test_itk_reads_every_type_that_we_write(tmp_path, dtype, suffix):
+    values = VOLUME.astype(dtype)
+    values[0, 0, 0] = np.iinfo(dtype).max if values.dtype.kind in "iu" else 0.1
+    ml.write(ml.as_image(values), tmp_path / f"a{suffix}")
+    np.testing.assert_array_equal(sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / f"a{suffix}")), values)

@@ -1,28 +1,30 @@
 """From files to frames: what each 2D picture's header says of its place, time and scale."""
 
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pydicom
-from pydicom.datadict import dictionary_VR
-from pydicom.tag import BaseTag, Tag
+from pydicom.tag import Tag
 
 from ...errors import InputError
 from ..checks import check_size, note, refusing
 from ..sniff import is_dicom
+from . import vectors
+from .fields import Fields, Numbers, tag_of
 
 PIXELS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 SPACINGS = ("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing")
 # Nothing else is kept of a header. The UIDs and the description serve only to match; they are never shown.
 KEYWORDS = f"""
-    {" ".join(PIXELS + SPACINGS)} ExtendedOffsetTable ExtendedOffsetTableLengths
+    {" ".join(PIXELS + SPACINGS + vectors.KEYWORDS)} ExtendedOffsetTable ExtendedOffsetTableLengths
     SOPClassUID SOPInstanceUID SeriesInstanceUID SeriesNumber SeriesDescription Modality ImageType
     InstanceNumber AcquisitionNumber EchoNumbers TemporalPositionIdentifier TriggerTime FrameTime
     FrameTimeVector NominalPercentageOfCardiacPhase ImagePositionPatient ImageOrientationPatient
-    SliceThickness SpacingBetweenSlices GridFrameOffsetVector DetectorInformationSequence
+    AcquisitionDate AcquisitionTime AcquisitionDateTime FrameReferenceTime DiffusionBValue EchoTime
+    InversionTime NominalPercentageOfRespiratoryPhase SpecificCharacterSet TotalPixelMatrixColumns
+    SliceThickness SpacingBetweenSlices FrameOfReferenceUID DetectorInformationSequence
     SequenceOfUltrasoundRegions SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
     Rows Columns NumberOfFrames SamplesPerPixel PhotometricInterpretation PlanarConfiguration BitsAllocated
     BitsStored HighBit PixelRepresentation RescaleSlope RescaleIntercept DoseGridScaling ModalityLUTSequence
@@ -32,13 +34,19 @@ TAGS = [*map(Tag, KEYWORDS.split()), *map(Tag, PALETTE)]
 FUNCTIONAL_GROUPS = (
     *("PlanePositionSequence", "PlaneOrientationSequence", "PixelMeasuresSequence", "FrameContentSequence"),
     *("PixelValueTransformationSequence", "CardiacSynchronizationSequence", "MREchoSequence"),
-    *("MRImageFrameTypeSequence", "SegmentIdentificationSequence"),
+    *("MRImageFrameTypeSequence", "SegmentIdentificationSequence", "DerivationImageSequence"),
+    *("PlanePositionVolumeSequence", "PlaneOrientationVolumeSequence", "TemporalPositionSequence"),
+    *("ImageDataTypeSequence", "MRDiffusionSequence", "RespiratorySynchronizationSequence"),
 )
-MODALITIES = ("CT", "MR", "US", "PT", "NM", "CR", "DX", "MG", "XA", "RF", "OPT", "IVUS", "SEG", "RTDOSE")
+MODALITIES = ("CT", "MR", "US", "PT", "NM", "CR", "DX", "MG", "XA", "RF", "OPT", "IVUS", "RTDOSE")
 COMPONENTS = {"P", "PHASE", "R", "REAL", "I", "IMAGINARY", "WATER", "FAT", "IN_PHASE", "OUT_PHASE"}
+DATA_TYPES = {"TISSUE_INTENSITY", "TISSUE_VELOCITY", "FLOW_VELOCITY", "FLOW_POWER", "FLOW_VARIANCE"}
+OUTLINES = {
+    pydicom.uid.SegmentationStorage: "SEG",
+    "1.2.840.10008.5.1.4.1.1.66.7": "SEG",  # a label map
+    pydicom.uid.RTStructureSetStorage: "RTSTRUCT",
+}
 CENTIMETRES = 3  # an ultrasound region's unit code
-
-Numbers = tuple[float, ...]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,6 +55,7 @@ class Frame:
 
     path: Path
     dataset: pydicom.Dataset
+    fields: Fields  # its own functional groups, then those of the file
     index: int
     count: int  # of frames in its file
     series: str
@@ -54,14 +63,14 @@ class Frame:
     modality: str
     image_type: list[str]
     size: tuple[int, int, int]  # rows, columns, samples
-    contrast: tuple[Any, ...]  # echo, component, segment
+    contrast: tuple[float, frozenset[str]]  # echo; and component, energy window and the like
     position: Numbers
     orientation: Numbers
     spacing: Numbers  # between rows, between columns
     spacing_from: str
     thickness: float
-    moment: Numbers  # sorts the frames at one position
-    milliseconds: float
+    elapsed: float | None  # ms since the file's first frame
+    slot: Numbers  # its place in time, in nuclear medicine
     number: float
     rescale: tuple[float, float]
 
@@ -76,52 +85,19 @@ class Unusable:
     series: str = ""
 
 
-@cache
-def _tag(keyword: str) -> tuple[BaseTag, bool]:
-    return Tag(keyword), dictionary_VR(keyword) in ("DS", "IS", "CS", "UI", "LO")
+@dataclass(frozen=True, repr=False)
+class Outline:
+    """A file of structures, whose `kind` is SEG or RTSTRUCT."""
+
+    path: Path
+    kind: str
+    fields: Fields
 
 
-class Fields:
-    """Header values from the first of some data sets that has them.
-
-    Text is split here, because pydicom's validating conversion would double the time to read a series.
-    """
-
-    def __init__(self, *datasets: pydicom.Dataset) -> None:
-        self.datasets = datasets
-
-    def values(self, keyword: str) -> list[Any]:
-        tag, is_text = _tag(keyword)
-        for dataset in self.datasets:
-            if tag not in dataset.keys():  # noqa: SIM118 (the data set's own test is slow)
-                continue
-            value: Any = dataset.get_item(tag).value
-            if not is_text:
-                value = dataset[tag].value
-            elif isinstance(value, bytes):
-                value = value.decode("latin-1").strip("\0 ")
-                value = value.split("\\") if value else None
-            if value is not None and value != "":
-                return [value] if isinstance(value, str | int | float) else list(value)
-        return []
-
-    def numbers(self, keyword: str) -> Numbers:
-        return tuple(float(str(value).replace(",", ".")) for value in self.values(keyword))
-
-    def number(self, *keywords: str, default: float = 0.0) -> float:
-        for keyword in keywords:
-            if found := self.values(keyword):
-                return float(str(found[0]).replace(",", "."))
-        return default
-
-    def text(self, keyword: str) -> str:
-        return "".join(map(str, self.values(keyword)))
-
-
-def read_frames(files: list[Path]) -> tuple[list[Frame], list[Unusable]]:
-    """The frames of all files, without their pixels."""
+def read_frames(files: list[Path]) -> tuple[list[Frame], list[Outline], list[Unusable]]:
+    """The frames of all files without their pixels, the files of structures, and the rest."""
     frames: list[Frame] = []
-    unusable = []
+    outlines, unusable = [], []
     for path in files:
         series, marked = "", True
         try:
@@ -133,16 +109,19 @@ def read_frames(files: list[Path]) -> tuple[list[Frame], list[Unusable]]:
                     continue
                 file.seek(0)
                 dataset = pydicom.dcmread(file, force=True, defer_size=1024, specific_tags=TAGS)
-                series = Fields(dataset).text("SeriesInstanceUID")
-                if any(_tag(name)[0] in dataset for name in PIXELS):
-                    frames += _frames(path, dataset, series)
+                top = Fields(dataset)
+                series = top.text("SeriesInstanceUID")
+                if kind := OUTLINES.get(top.text("SOPClassUID")):
+                    outlines.append(Outline(path, kind, top))
+                elif any(tag_of(name)[0] in dataset for name in PIXELS):
+                    frames += frames_of(path, dataset)
                 elif _is_image(dataset) and (marked or series):
                     raise InputError(f"{path} is truncated, or was saved without its pixels; copy it again")
                 else:
                     unusable.append(Unusable(path, is_dicom=marked or "SOPClassUID" in dataset))
         except InputError as error:
             unusable.append(Unusable(path, marked, error if marked or series else None, series))
-    return frames, unusable
+    return frames, outlines, unusable
 
 
 def _is_image(dataset: pydicom.Dataset) -> bool:
@@ -155,7 +134,8 @@ def _is_image(dataset: pydicom.Dataset) -> bool:
     return "Image Storage" in kind.name if kind else True
 
 
-def _frames(path: Path, dataset: pydicom.Dataset, series: str) -> list[Frame]:
+def frames_of(path: Path, dataset: pydicom.Dataset) -> list[Frame]:
+    """The frames of one file."""
     top = Fields(dataset)
     count = int(top.number("NumberOfFrames")) or 1
     size = (
@@ -164,52 +144,44 @@ def _frames(path: Path, dataset: pydicom.Dataset, series: str) -> list[Frame]:
         int(top.number("SamplesPerPixel", default=1)),
     )
     _check_length(path, dataset, count, size, top.number("BitsAllocated") / 8)
-    shared = [*_groups(top.values("SharedFunctionalGroupsSequence")), dataset]
-    shared += top.values("DetectorInformationSequence")[:1]
+    if top.values("TotalPixelMatrixColumns") and count > 1:
+        raise InputError(f"{path} holds the tiles of a whole slide; export a region of it as TIFF")
+    shared = _groups(top.values("SharedFunctionalGroupsSequence"))
+    detector = top.values("DetectorInformationSequence")[:1]
     own = top.values("PerFrameFunctionalGroupsSequence")
-    heights = _heights(top, count) if count > 1 and not own else None
-    intervals = top.numbers("FrameTimeVector") or (top.number("FrameTime"),) * count
-    elapsed = np.cumsum(intervals) if len(intervals) == count > 1 else [0.0] * count
+    if own and len(own) < count:
+        raise InputError(f"{path} has {count} frames but functional groups for {len(own)}; export it again")
+    lists = vectors.listed(path, top, count) if count > 1 and not own else [vectors.Listed()] * count
     modality, image_type = top.text("Modality"), top.values("ImageType")
     frames = []
-    for index in range(count):
-        fields = Fields(*_groups(own[index : index + 1]), *shared)
-        position = fields.numbers("ImagePositionPatient")
-        orientation = fields.numbers("ImageOrientationPatient")
-        if len(position) != 3 or len(orientation) != 6 or not any(orientation):
-            position, orientation = ((0.0, 0.0, 0.0), (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)) if heights else ((), ())
-        if heights:
-            position = tuple(position + heights[index] * np.cross(orientation[:3], orientation[3:]))
-        trigger = fields.number("NominalCardiacTriggerDelayTime", "TriggerTime") + elapsed[index]
+    for index, listed in enumerate(lists):
+        fields = Fields(*_groups(own[index : index + 1]), *shared, dataset, *detector)
+        position, orientation = _place(fields, listed.height)
+        words = image_type + fields.values("ComplexImageComponent") + fields.values("DataType")
         spacing, spacing_from = _spacing(path, fields)
         frames.append(
             Frame(
                 path=path,
                 dataset=dataset,
+                fields=fields,
                 index=index,
                 count=count,
-                series=series,
+                series=top.text("SeriesInstanceUID"),
                 instance=top.text("SOPInstanceUID"),
                 modality=modality if modality in MODALITIES else "other",
                 image_type=image_type,
                 size=size,
                 contrast=(
                     fields.number("EffectiveEchoTime", "EchoNumbers"),
-                    frozenset(COMPONENTS.intersection(image_type + fields.values("ComplexImageComponent"))),
-                    fields.number("ReferencedSegmentNumber"),
+                    frozenset((COMPONENTS | DATA_TYPES).intersection(words)).union(listed.kinds),
                 ),
                 position=position,
                 orientation=orientation,
                 spacing=spacing,
                 spacing_from=spacing_from,
                 thickness=abs(fields.number("SliceThickness", "SpacingBetweenSlices")) or 1.0,
-                moment=(
-                    fields.number("TemporalPositionIndex", "TemporalPositionIdentifier"),
-                    fields.number("NominalPercentageOfCardiacPhase"),
-                    top.number("AcquisitionNumber"),
-                    trigger,
-                ),
-                milliseconds=trigger,
+                elapsed=listed.elapsed,
+                slot=listed.slot,
                 number=top.number("InstanceNumber"),
                 rescale=(
                     fields.number("RescaleSlope", "DoseGridScaling") or 1.0,
@@ -223,7 +195,7 @@ def _frames(path: Path, dataset: pydicom.Dataset, series: str) -> list[Frame]:
 def _check_length(
     path: Path, dataset: pydicom.Dataset, count: int, size: tuple[int, int, int], itemsize: float
 ) -> None:
-    tag = next(_tag(name)[0] for name in PIXELS if _tag(name)[0] in dataset)
+    tag = next(tag_of(name)[0] for name in PIXELS if tag_of(name)[0] in dataset)
     pixels: Any = dataset.get_item(tag, keep_deferred=True)
     length = path.stat().st_size
     if pixels.length == 0xFFFFFFFF:  # compressed, where only each frame's 8-byte mark is certain
@@ -241,20 +213,28 @@ def _groups(items: list[pydicom.Dataset]) -> list[pydicom.Dataset]:
     return [group for item in items for name in FUNCTIONAL_GROUPS for group in Fields(item).values(name)[:1]]
 
 
-def _heights(fields: Fields, count: int) -> Numbers | None:
-    """Where the frames of an older multi-frame volume (dose, SPECT) lie along the normal."""
-    if offsets := fields.numbers("GridFrameOffsetVector"):
-        return tuple(offset - offsets[0] for offset in offsets)
-    step = fields.number("SpacingBetweenSlices")
-    if step and not fields.number("FrameTime") and not fields.values("FrameTimeVector"):
-        return tuple(step * index for index in range(count))
-    return None
+def _place(fields: Fields, height: float | None) -> tuple[Numbers, Numbers]:
+    """A frame's position and orientation. An ultrasound volume may give them in its own space only."""
+    for space in ("Patient", "Volume"):
+        position, orientation = (
+            fields.numbers(f"ImagePosition{space}"),
+            fields.numbers(f"ImageOrientation{space}"),
+        )
+        if len(position) == 3 and len(orientation) == 6 and any(orientation):
+            break
+    else:
+        if height is None:
+            return (), ()
+        position, orientation = (0.0, 0.0, 0.0), (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
+    if height:
+        position = tuple(position + height * np.cross(orientation[:3], orientation[3:]))
+    return position, orientation
 
 
 def _spacing(path: Path, fields: Fields) -> tuple[Numbers, str]:
     scales = {
         tuple(round(abs(10 * region.number(f"PhysicalDelta{axis}")), 9) for axis in "YX")
-        for region in map(Fields, fields.values("SequenceOfUltrasoundRegions"))
+        for region in fields.items("SequenceOfUltrasoundRegions")
         if all(region.number(f"PhysicalUnits{axis}Direction") == CENTIMETRES for axis in "XY")
     }
     if len(scales) > 1:

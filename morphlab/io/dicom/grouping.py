@@ -1,6 +1,7 @@
 """Which frames belong together, and which of those groups the user means."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from pathlib import Path
 from string import ascii_lowercase
@@ -11,7 +12,9 @@ import numpy as np
 from ...errors import InputError
 from ..checks import note
 from ..series import Choice, choose
-from .frames import Fields, Frame, Unusable
+from .fields import Fields
+from .frames import Frame, Outline, Unusable
+from .order import moment
 
 SAME_DIRECTION = 5e-4  # cosines and spacings are often rounded to four decimals
 STILLS = ("US", "CR", "DX", "MG", "XA", "RF")  # whose files are separate pictures, not slices
@@ -41,14 +44,37 @@ def choose_frames(path: Path, frames: list[Frame], unusable: list[Unusable], ser
     return wanted_frames
 
 
+def choose_outline(
+    path: Path, outlines: list[Outline], frames: list[Frame], series: Choice, labels: bool | None
+) -> Outline | None:
+    """The SEG or RTSTRUCT that is meant, if one is. Beside a scan, they are passed over unless asked for."""
+    numbers = {f"{frame.fields.number('SeriesNumber', default=1):.0f}" for frame in frames if outlines}
+    named = {str(file.path.relative_to(path) if path.is_dir() else path.name): file for file in outlines}
+    if series is not None and str(series) not in numbers:
+        matches = [
+            file
+            for name, file in named.items()
+            if str(series) in (name, file.fields.text("SeriesNumber")) or _is_called(file.fields, str(series))
+        ]
+        if len(matches) == 1:
+            return matches[0]
+    if outlines and (not frames or (labels and series is None)):
+        return named[choose(path, {name: file.kind for name, file in named.items()}, series)]
+    return None
+
+
 def _without_copies(frames: list[Frame]) -> list[Frame]:
     # Not by UID alone: some anonymisers give every file the same one.
-    unique: dict[Any, Frame] = {}
+    alike: defaultdict[Any, list[Frame]] = defaultdict(list)
     for frame in frames:
         name = frame.instance if frame.instance and (frame.position or frame.number) else frame.path
-        place = (frame.index, frame.position, frame.orientation, frame.moment, frame.number)
-        unique.setdefault((name, frame.series, frame.size, frame.contrast, place), frame)
-    return list(unique.values())
+        place = (frame.index, frame.position, frame.orientation, frame.number)
+        alike[name, frame.series, frame.size, frame.contrast, place].append(frame)
+    return [
+        frame
+        for group in alike.values()
+        for frame in (group if len(group) == 1 else {moment(one): one for one in reversed(group)}.values())
+    ]
 
 
 def _key(frame: Frame) -> tuple[Any, ...]:
@@ -116,11 +142,13 @@ def _named(groups: list[list[Frame]]) -> dict[str, list[Frame]]:
 def _matches(groups: dict[str, list[Frame]], wanted: str) -> list[str]:
     if wanted in groups:
         return [wanted]
-    return [
-        name
-        for name, (first, *_) in groups.items()
-        if wanted in (first.series, Fields(first.dataset).text("SeriesDescription"))
-    ]
+    return [name for name, (first, *_) in groups.items() if _is_called(first.fields, wanted)]
+
+
+def _is_called(fields: Fields, wanted: str) -> bool:
+    """By its series' UID or description. An accent may be typed with its letter, or after it."""
+    names = (fields.text("SeriesInstanceUID"), fields.text("SeriesDescription"))
+    return unicodedata.normalize("NFC", wanted) in (unicodedata.normalize("NFC", name) for name in names)
 
 
 def _describe(group: list[Frame]) -> str:

@@ -1,13 +1,14 @@
 """Decoding frames, and turning stored numbers into real values."""
 
-import tempfile
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 import pydicom
 from pydicom import uid
+from pydicom.encaps import generate_fragments
 from pydicom.pixels import apply_color_lut, apply_modality_lut, get_decoder, pixel_array
+from pydicom.pixels.utils import get_expected_length
 
 from ...errors import InputError
 from ..checks import check_size, refusing
@@ -18,6 +19,15 @@ UNMARKED = {  # by (implicit VR, little endian), for files that do not name thei
     (False, True): uid.ExplicitVRLittleEndian,
     (False, False): uid.ExplicitVRBigEndian,
 }
+# One decoder for each syntax, so that the values do not depend on what else is installed.
+PLUGINS = {
+    **dict.fromkeys(uid.JPEG2000TransferSyntaxes, "pylibjpeg"),
+    **dict.fromkeys(uid.JPEGLSTransferSyntaxes, "pyjpegls"),
+    **dict.fromkeys((uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit), "pillow"),
+    uid.RLELossless: "pydicom",
+}
+LOSSLESS_JPEG = (uid.JPEGLossless, uid.JPEGLosslessSV1)
+STARTS = (b"\xff\xd8\xff", b"\xff\x4f\xff\x51", b"\0\0\0\x0cjP")  # of a JPEG or JPEG 2000 picture
 PICTURE = (
     *("Rows", "Columns", "NumberOfFrames", "SamplesPerPixel", "PhotometricInterpretation"),
     *("PlanarConfiguration", "BitsAllocated", "BitsStored", "HighBit", "PixelRepresentation", "PixelData"),
@@ -34,7 +44,7 @@ def read_pixels(path: Path, frames: list[Frame], labels: bool) -> np.ndarray:
     stack = None
     for file, places in by_file.items():
         with refusing(file):
-            values = _decode(frames[places[0]], labels)
+            values = decode(frames[places[0]], labels)
         indices = [frames[place].index for place in places]
         if indices != list(range(len(values))):
             values = values[indices]
@@ -49,22 +59,24 @@ def read_pixels(path: Path, frames: list[Frame], labels: bool) -> np.ndarray:
     return _rescaled(path, stack, frames)
 
 
-def _decode(frame: Frame, labels: bool) -> np.ndarray:
+def decode(frame: Frame, labels: bool) -> np.ndarray:
     """All frames of this frame's file."""
     dataset = frame.dataset
     syntax = dataset.file_meta.get("TransferSyntaxUID")
     if not syntax:
         syntax = dataset.file_meta.TransferSyntaxUID = UNMARKED[dataset.original_encoding]  # type: ignore[index]
     try:
-        decoder = get_decoder(syntax)
+        get_decoder(syntax)
     except NotImplementedError:
         raise InputError(
             f"{frame.path} is a video or has a rare compression; export it again as uncompressed DICOM"
         ) from None
-    # Pillow stands behind pydicom for JPEG, and stops at 8 bits.
-    known = decoder.is_available and not (syntax == uid.JPEGExtended12Bit and dataset.BitsStored > 8)
+    _check_surplus(frame, syntax)
+    # pydicom's own decoder for these is under the GPL.
+    by_itk = syntax in LOSSLESS_JPEG or (syntax == uid.JPEGExtended12Bit and dataset.BitsStored > 8)
     try:
-        values = pixel_array(dataset, allow_excess_frames=False) if known else _decode_with_itk(dataset)
+        options = {"allow_excess_frames": False, "decoding_plugin": PLUGINS.get(syntax, "")}
+        values = _decode_with_itk(dataset) if by_itk else pixel_array(dataset, **options)  # type: ignore[arg-type]
     except RuntimeError:
         raise InputError(
             f"{frame.path} has compressed pixels that are damaged or not standard; export it uncompressed"
@@ -77,9 +89,31 @@ def _decode(frame: Frame, labels: bool) -> np.ndarray:
     return apply_modality_lut(values, dataset) if dataset.get("ModalityLUTSequence") else values
 
 
+def _check_surplus(frame: Frame, syntax: uid.UID) -> None:
+    """Refuse pixels that the header does not account for, which pydicom would drop."""
+    dataset = frame.dataset
+    data = next(dataset[name].value for name in PIXELS if name in dataset)
+    if syntax.is_encapsulated:
+        _, *fragments = generate_fragments(data)  # the first item is the table of offsets
+        surplus = (
+            sum(syntax == uid.RLELossless or part.startswith(STARTS) for part in fragments) > frame.count
+        )
+    else:
+        length = get_expected_length(dataset)
+        extra = len(data) - length
+        surplus = extra > 1 and (extra * frame.count >= length or any(data[length:]))  # zeros may be padding
+    if surplus:
+        raise InputError(
+            f"{frame.path} holds more pixel data than its Rows, Columns and NumberOfFrames account for, as "
+            "a maker's private 3D format does; export it as standard DICOM or as NRRD"
+        )
+
+
 def _decode_with_itk(dataset: pydicom.Dataset) -> np.ndarray:
     """Hand ITK a copy with pixels only, so that it neither rescales nor inverts, and sees no identifier."""
-    from ..itk import pixels_by_itk
+    import SimpleITK as sitk
+
+    from ..itk import ascii_folder
 
     bare = pydicom.Dataset()
     bare.update({dataset[name].tag: dataset[name] for name in PICTURE if name in dataset})
@@ -88,9 +122,9 @@ def _decode_with_itk(dataset: pydicom.Dataset) -> np.ndarray:
     bare.SOPClassUID, bare.SOPInstanceUID = uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage, "1.2"
     bare.file_meta = pydicom.FileMetaDataset()
     bare.file_meta.TransferSyntaxUID = dataset.file_meta.TransferSyntaxUID
-    with tempfile.TemporaryDirectory() as folder:
-        bare.save_as(Path(folder, "pixels.dcm"), enforce_file_format=True)
-        return pixels_by_itk(Path(folder, "pixels.dcm"), "GDCMImageIO")
+    with ascii_folder() as folder:
+        bare.save_as(folder / "pixels.dcm", enforce_file_format=True)
+        return sitk.GetArrayFromImage(sitk.ReadImage(str(folder / "pixels.dcm"), imageIO="GDCMImageIO"))
 
 
 def _rescaled(path: Path, stored: np.ndarray, frames: list[Frame]) -> np.ndarray:

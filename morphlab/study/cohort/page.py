@@ -14,7 +14,9 @@ def write_report(cohort: Cohort) -> None:
     """The page loads only files beside it, and has no script."""
     tables = {name: table for name in TABLES if len(table := getattr(cohort, name))}
     for name, table in tables.items():
-        write_table(table.drop(columns="picture", errors="ignore"), cohort.folder / f"{name}.csv")
+        write_table(
+            table.drop(columns="picture", errors="ignore"), cohort.folder / f"{name}.csv", overwrite=True
+        )
     figures = {}
     for method in cohort.agreement.query("patients > 0")["method"].unique():
         figures[method] = f"pictures/{file_name(method)}.png"

@@ -8,24 +8,21 @@ from typing import TYPE_CHECKING
 import pandas as pd
 import xarray as xr
 
-from ...actions.codec import decode_method, decode_outcome
 from ...actions.session import Session
 from ...errors import InputError
 from ...evolution import Status
 from ...io import read
 from ...io.atomic import FilePath, as_path
-from ...result import Result
-from ...shapes.seeds import sizes_of
 from ..record import table_html
 from . import statistics
-from .store import CORRECTED, MANIFEST, REPORT, Place, read_json
-from .work import FAILED, GIVEN
+from .store import CORRECTED, FILES, MANIFEST, REPORT, Json, Place, read_json
+from .work import FAILED, GIVEN, stored_result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FIRST = ("case", "patient", "phase", "method", "corrected", "status", "reason", "confidence", "mode")
-LAST = ("image", "truth", "mask", "picture", "notes")
+LAST = ("scored", "mask", "picture", "notes")
 SOUND = (Status.DRAWN, Status.CONVERGED, GIVEN)
 GRAVE = (Status.LOST, Status.LEAKED, Status.COLLAPSED, FAILED)
 
@@ -48,9 +45,24 @@ class Cohort:
         if "results" not in self.manifest:
             raise InputError(f"the run in {folder} has not finished; run it again to resume")
         table = pd.DataFrame(self.manifest["results"])
+        if "cases" in self.manifest:  # version 0.1.0 kept the paths here
+            truths = dict(zip(table["case"], table["truth"], strict=True))
+            self._files = {
+                case: {**files, "truth": truths[case]} for case, files in self.manifest["cases"].items()
+            }
+            table = table.assign(scored=table["truth"] != "").drop(columns=["image", "truth"])
         table = table.reindex(columns=[*FIRST, *(n for n in table if n not in FIRST + LAST), *LAST])
-        text = dict.fromkeys(["reason", "mode", *LAST], "")
+        text = dict.fromkeys(["reason", "mode", *LAST[1:]], "")
         self.results = table.astype(dict.fromkeys(text, object)).fillna(text).astype({"confidence": float})
+
+    @cached_property
+    def _files(self) -> dict[str, Json]:
+        return read_json(self.folder / FILES)["cases"]
+
+    @property
+    def files(self) -> pd.DataFrame:
+        """Each case's image, series and truth. Paths may name patients, so no other table has them."""
+        return pd.DataFrame.from_dict(self._files, orient="index").rename_axis("case").reset_index()
 
     @property
     def methods(self) -> list[str]:
@@ -69,9 +81,7 @@ class Cohort:
     @cached_property
     def dataset(self) -> xr.Dataset:
         """`results`, over case and segmenter. That is the method, under a name that ``sel`` leaves free."""
-        per_case = self.results.drop_duplicates("case").set_index("case")[
-            ["patient", "phase", "image", "truth"]
-        ]
+        per_case = self.results.drop_duplicates("case").set_index("case")[["patient", "phase", "scored"]]
         table = self.results.drop(columns=per_case.columns).rename(columns={"method": "segmenter"})
         dataset = xr.Dataset.from_dataframe(table.set_index(["case", "segmenter"]))
         dataset = dataset.sel(case=per_case.index.tolist(), segmenter=self.methods)
@@ -146,7 +156,7 @@ class Cohort:
 
         Each edit is saved under ``corrected/``. The next run scores it as "`method` (corrected)".
         """
-        cases = self.manifest["cases"]
+        cases = self._files
         if case not in cases:
             hint = ", ".join(map(repr, get_close_matches(str(case), cases, 3, 0)))
             raise InputError(f"there is no case {case!r}; try {hint}")
@@ -157,10 +167,7 @@ class Cohort:
         place, source = Place(self.folder, case, method), cases[case]
         image, start = (self.folder / source["image"]).resolve(), None
         if rows.loc[method, "status"] != FAILED and (record := place.stored()):
-            scan = read(image, series=source["series"])
-            shape = tuple(sizes_of(scan).values())[-2:]
-            planes = {tuple(plane["plane"]): decode_outcome(plane, shape) for plane in record["planes"]}
-            start = Result(scan, decode_method(record["settings"]), {record["name"]: planes})
+            start = stored_result(record, read(image, series=source["series"]))
         return Session(image, log=place.log, series=source["series"], start=start)
 
     def _method(self, method: str | None) -> str:
@@ -171,7 +178,7 @@ class Cohort:
         return method or self.methods[0]
 
     def __repr__(self) -> str:
-        cases, failed = len(self.manifest["cases"]), len(self.failures)
+        cases, failed = self.results["case"].nunique(), len(self.failures)
         return f"<Cohort of {cases} cases by {', '.join(self.methods)}: {failed} failed, in {self.folder}>"
 
     def _repr_html_(self) -> str:

@@ -1,11 +1,10 @@
 """`batch`: plan the jobs, hand them out, and gather their rows."""
 
-import os
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from importlib import import_module
 from itertools import chain
@@ -19,13 +18,25 @@ from ...actions.codec import encode_settings
 from ...errors import InputError
 from ...evolution import Method
 from ...io import FileNote
-from ...io.atomic import FilePath, as_path
+from ...io.atomic import FilePath, as_path, relative
 from ...segmentation import Mode
 from .page import write_report
 from .pools import Processes, finishing, pool_of
 from .results import Cohort
 from .sheet import folded
-from .store import CORRECTED, MANIFEST, Json, Place, claimed, clear_summaries, code_version, write_json
+from .store import (
+    CORRECTED,
+    EXPORTS,
+    FILES,
+    MANIFEST,
+    Json,
+    Place,
+    claimed,
+    clear_summaries,
+    code_version,
+    rename_cases,
+    write_json,
+)
 from .sweep import Methods, swept
 from .table import Row, read_cases
 from .work import Job, failure, work
@@ -44,6 +55,7 @@ def batch(
     mode: Mode = "auto",
     jobs: int | None = None,
     scheduler: str | None = None,
+    export: str | Sequence[str] = (),
     progress: bool = True,
 ) -> Cohort:
     """Segment, measure and score a table of cases, and write masks, tables and a report to the folder `out`.
@@ -53,7 +65,7 @@ def batch(
     Parameters
     ----------
     cases
-        A CSV file or a pandas table, with the columns that docs/cohorts.md lists.
+        A CSV file, an .xlsx workbook or a pandas table, with the columns that docs/cohorts.md lists.
     methods
         Names or settings objects; or a mapping to them, from the names to show.
     sweep
@@ -64,9 +76,13 @@ def batch(
         Worker processes: by default one for each core. 0 works in this process.
     scheduler
         The address of a dask.distributed scheduler, whose workers must see the same paths.
+    export
+        Also save each mask in ``exports/`` as "seg.nrrd", "seg.dcm" or "rtstruct.dcm". The two DICOM formats
+        carry the patient's identity.
     """
     if mode not in MODES:
         raise InputError(f"a batch's mode must be one of {', '.join(MODES)}, not {mode!r}")
+    exports = _exports(export)
     rows, named, out = read_cases(cases), swept(methods, sweep or {}), as_path(out).absolute()
     _check_names([*(name for name, _ in named), *rows[0].masks, WORKBENCH])
     settings = {name: encode_settings(method) for name, method in named}
@@ -76,7 +92,11 @@ def batch(
         closing(pool_of(jobs, scheduler)) as pool,
         claimed(out, chain(table, *(row.inputs for row in rows))),
     ):
-        planned = [job for row in rows for job in _jobs(row, named, out, mode)]
+        cases_now = {row.case for row in rows}
+        rename_cases(
+            out, {row.former: row.case for row in rows if row.former and row.former not in cases_now}
+        )
+        planned = [job for row in rows for job in _jobs(row, named, out, mode, exports)]
         _note_orphans(out, planned)
         clear_summaries(out)
         if isinstance(pool, Processes):  # load the report's libraries while this process has nothing to do
@@ -96,16 +116,27 @@ def batch(
             "mode": mode,
             "methods": settings,
             "resumed": resumed,
-            "cases": {
-                row.case: {"image": _from(out, row.path(row.image)), "series": row.series or None}
-                for row in rows
-            },
             "results": _results(planned, cells),
         }
+        (out / FILES).parent.mkdir(exist_ok=True)
+        write_json({"cases": {row.case: _files(row, out) for row in rows}}, out / FILES)
         write_json(manifest, out / MANIFEST)
         cohort = Cohort(out)
         write_report(cohort)
+    if any(ending.endswith(".dcm") for ending in exports):
+        message = f"the DICOM files in {out / 'exports'} carry each patient's name, ID and study"
+        warnings.warn(message, FileNote, stacklevel=2)
     return cohort
+
+
+def _exports(export: str | Sequence[str]) -> tuple[str, ...]:
+    endings = []
+    for typed in [export] if isinstance(export, str) else export:
+        ending = str(typed).strip(" .").lower()
+        endings.append(f"{ending}.dcm" if f"{ending}.dcm" in EXPORTS else ending)
+        if endings[-1] not in EXPORTS:
+            raise InputError(f"export must be one of {', '.join(EXPORTS)}, not {typed!r}")
+    return tuple(dict.fromkeys(endings))
 
 
 def _check_names(names: Sequence[str]) -> None:
@@ -115,16 +146,18 @@ def _check_names(names: Sequence[str]) -> None:
             raise InputError(f"the name {name!r} is taken; each method and column of masks needs its own")
 
 
-def _jobs(row: Row, methods: Sequence[tuple[str, Method]], out: Path, mode: Mode) -> Iterator[Job]:
+def _jobs(
+    row: Row, methods: Sequence[tuple[str, Method]], out: Path, mode: Mode, exports: tuple[str, ...]
+) -> Iterator[Job]:
     def job(name: str, **source: Any) -> Job:
-        return Job(row, Place(out, row.case, name), code_version(), mode, **source)
+        return Job(row, Place(out, row.case, name), code_version(), mode, exports=exports, **source)
 
-    first = [job(name, method=method) for name, method in methods if row.seed]
+    first = [job(name, method=method) for name, method in methods if row.seed or row.start]
     first += [job(WORKBENCH, log=row.path(row.log))] if row.log else []
     first += [job(name, mask=row.path(file) if file else None) for name, file in row.masks.items()]
     yield from first
     for place in (one.place for one in first if one.place.log.exists()):
-        yield Job(row, replace(place, corrected=True), code_version(), log=place.log)
+        yield Job(row, replace(place, corrected=True), code_version(), log=place.log, exports=exports)
 
 
 def _note_orphans(out: Path, planned: Sequence[Job]) -> None:
@@ -147,12 +180,11 @@ def _results(planned: Sequence[Job], cells: Mapping[int, Json]) -> list[Json]:
             continue
         row, name = job.row, job.place.method + CORRECTED * job.place.corrected
         facts = {"case": row.case, "patient": row.patient, "phase": row.phase, "method": name}
-        files = {"image": row.image, "truth": row.truth}
         arms.setdefault(name, {})[row.case] = {
             **facts,
             "corrected": job.log is not None,
             **cells[number],
-            **files,
+            "scored": bool(row.truth),
         }
     cases = list(dict.fromkeys(job.row.case for job in planned))
     seeded = {job.place.method for job in planned if job.method is not None}
@@ -166,8 +198,7 @@ def _results(planned: Sequence[Job], cells: Mapping[int, Json]) -> list[Json]:
     return rows
 
 
-def _from(folder: Path, path: Path) -> str:
+def _files(row: Row, out: Path) -> Json:
     """Relative, so that a study can be moved together with its scans."""
-    with suppress(ValueError):  # another drive
-        return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
-    return str(path)
+    truth = row.truth and relative(row.path(row.truth), out)
+    return {"image": relative(row.path(row.image), out), "series": row.series or None, "truth": truth}

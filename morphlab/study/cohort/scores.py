@@ -8,7 +8,7 @@ import xarray as xr
 from ...image import ordered
 from ...measurements.measure import size_of
 from ...measurements.objects import is_volume
-from ...metrics.compare import SCORES, compare
+from ...metrics.compare import SCORES, Comparison, compare
 
 DISTANCES = ("hausdorff", "hd95", "mean_distance")
 TRUTH = "truth_"  # starts the name of the truth's own size
@@ -19,13 +19,17 @@ def scores_of(mask: xr.DataArray, truth: xr.DataArray | None) -> dict[str, float
     values: dict[str, float] = _sizes(mask, every_frame=True)
     if truth is not None:
         values |= {TRUTH + name: size for name, size in _sizes(truth, every_frame=False).items()}
-        if "t" in truth.dims:  # a cine is seldom labelled in every frame
-            labelled = np.flatnonzero(_counts(truth))
-            mask, truth = mask.isel(t=labelled), truth.isel(t=labelled)
-        comparison = compare(mask, truth)
+        comparison = scored(mask, truth)
         unit = "_mm" if comparison.unit == "mm" else "_px"
         values |= {name + unit * (name in DISTANCES): getattr(comparison, name) for name in SCORES}
     return {name: value if math.isfinite(value) else None for name, value in values.items()}
+
+
+def scored(mask: xr.DataArray, truth: xr.DataArray) -> Comparison:
+    """A cine is seldom labelled in every frame, so only those that are count; or all, if none is."""
+    if "t" in truth.dims and len(labelled := np.flatnonzero(_counts(truth))):
+        mask, truth = mask.isel(t=labelled), truth.isel(t=labelled)
+    return compare(mask, truth)
 
 
 def _counts(mask: xr.DataArray) -> np.ndarray:

@@ -34,7 +34,7 @@ def function(results: pd.DataFrame) -> pd.DataFrame:
     for (patient, method), scans in groups.items():
         ours, theirs = _function(scans, ""), _function(scans, TRUTH)
         theirs = {TRUTH + name: value for name, value in theirs.items() if name != "reason"}
-        scored = all(scan["truth"] for scan in scans)
+        scored = all(scan["scored"] for scan in scans)
         rows.append({"patient": patient, "method": method, "reason": "", **ours, **theirs, "scored": scored})
     names = [prefix + name for prefix in ("", TRUTH) for name in FUNCTION]
     return pd.DataFrame(rows, columns=["patient", "method", *names, "scored", "reason"])
@@ -66,7 +66,7 @@ def observations(results: pd.DataFrame, hearts: pd.DataFrame) -> pd.DataFrame:
     failed. Sizes come with their `truth`.
     """
     parts = []
-    cases = results.assign(unit=results["case"], scored=results["truth"] != "")
+    cases = results.assign(unit=results["case"])
     for table in (cases, hearts.assign(unit=hearts["patient"])):
         failed = table["reason"] != ""
         hopeless = failed.groupby(table["unit"]).transform("all")

@@ -3,11 +3,11 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +16,13 @@ import locket
 from ... import __version__
 from ...errors import InputError
 from ...io.atomic import atomic
+from ...io.marks import LABELS, objection
 from ..record import make_run_folder
 
 FORMAT, VERSION = "morphlab batch", 1
 MANIFEST, REPORT = "batch.json", "report.html"
+FILES = "store/files.json"  # the only place that holds paths
+EXPORTS = ("seg.nrrd", "seg.dcm", "rtstruct.dcm")
 TABLES = ("results", "function", "summary", "comparisons", "agreement")
 FOLDERS = ("masks", "corrected", "pictures", "store")
 SUMMARIES = (REPORT, *(f"{name}.csv" for name in TABLES))
@@ -99,6 +102,16 @@ def claimed(out: Path, inputs: Iterable[Path]) -> Iterator[None]:
         lock.release()
 
 
+def rename_cases(out: Path, names: Mapping[str, str]) -> None:
+    """Give the files of cases their new names, so that corrections stay with their case."""
+    folders = [folder for name in FOLDERS for folder in (out / name).glob("*/")]
+    for (old, new), folder in product(names.items(), folders):
+        for suffix in (".jsonl", ".nii.gz", ".nrrd", ".jpg", ".json"):
+            source, target = (folder / (file_name(name) + suffix) for name in (old, new))
+            if source.exists() and not target.exists():
+                source.rename(target)
+
+
 def clear_summaries(out: Path) -> None:
     """An interrupted run must not leave the last run's tables beside its own masks."""
     write_json({}, out / MANIFEST)
@@ -124,6 +137,9 @@ class Place:
 
     def mask(self, suffix: str) -> Path:
         return self._file("corrected" if self.corrected else "masks", suffix)
+
+    def export(self, ending: str) -> Path:
+        return self._file("exports", f".{ending}", apart=self.corrected)
 
     @property
     def log(self) -> Path:
@@ -166,6 +182,9 @@ class Place:
         for path in (self.record, self.picture, self.mask(".nii.gz"), self.mask(".nrrd")):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.unlink(missing_ok=True)
+        for path in map(self.export, EXPORTS):
+            if path.exists() and not objection(path, LABELS):
+                path.unlink()
         return aside
 
     def finish(self, key: str, suffix: str, **content: Any) -> Json:

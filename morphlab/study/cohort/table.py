@@ -1,5 +1,6 @@
 """The table of cases. Every fault in it is refused before any work, by row and column."""
 
+import hashlib
 import os
 import re
 import unicodedata
@@ -14,10 +15,22 @@ import pandas as pd
 from ...errors import InputError
 from ...io.atomic import FilePath, as_path, protect
 from ...io.checks import note
-from .sheet import Sheet, decimal_marks, folded, number, read_sheet
+from .sheet import Sheet, decimal_marks, folded, number, read_sheet, text_of
 
 NUMBERS = ("t", "z", "y", "x", "radius", "label", "first", "last")
-COLUMNS = ("case", "patient", "phase", "image", "series", "log", "structure", "truth", "extent", *NUMBERS)
+COLUMNS = (
+    "case",
+    "patient",
+    "phase",
+    "image",
+    "series",
+    "log",
+    "start",
+    "structure",
+    "truth",
+    "extent",
+    *NUMBERS,
+)
 ALIASES = {"patient id": "patient", "case id": "case", "base": "first", "apex": "last"}
 PHASES = {
     **dict.fromkeys(("ed", "enddiastole", "enddiastolic", "diastole"), "ED"),
@@ -25,6 +38,7 @@ PHASES = {
 }
 OUTSIDE = "mask "  # starts the name of a column of masks from elsewhere
 MAX_CASES = 100_000
+FILE = re.compile(r"(.+?)\.(nii|hdr|img|nrrd|nhdr|mh[ad]|tiff?|png|jpe?g|bmp|npy|dcm)(\.gz)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -42,27 +56,32 @@ class Row:
     radius: float | None
     extent: tuple[int, int] | None
     log: str
+    start: str
     structure: str
     truth: str
     label: int | None
     masks: Mapping[str, str]  # by the name of the tool or reader
+    former: str = ""  # its name in version 0.1.0, which could hold a folder's
 
     def path(self, typed: str) -> Path:
         """Backslashes count as separators, so that a table from Windows works anywhere."""
         return self.folder / as_path(typed.replace("\\", os.sep))
 
     @property
-    def inputs(self) -> list[Path]:
-        return [
-            self.path(typed) for typed in (self.image, self.log, self.truth, *self.masks.values()) if typed
-        ]
+    def inputs(self) -> dict[Path, str]:
+        """Its files, and what to call each where a path must not be shown."""
+        masks = {f"mask_{name}": typed for name, typed in self.masks.items()}
+        columns = {**masks, "start": self.start, "truth": self.truth, "log": self.log, "image": self.image}
+        return {
+            self.path(typed): f"the {name} of row {self.number}" for name, typed in columns.items() if typed
+        }
 
 
 def read_cases(table: FilePath | pd.DataFrame) -> list[Row]:
-    """The rows of a CSV file, or of a pandas table, whose paths are relative to the working folder."""
+    """The rows of a CSV file or a workbook; or of a pandas table, whose paths start at the working folder."""
     if isinstance(table, pd.DataFrame):
         table = table.reset_index() if any(table.index.names) else table
-        cells = table.astype(object).map(_text).to_numpy().tolist()
+        cells = table.astype(object).map(text_of).to_numpy().tolist()
         filled = {number: row for number, row in enumerate(cells, 1) if any(row)}
         sheet, folder = Sheet("the table", list(map(str, table.columns)), filled), Path.cwd()
     else:
@@ -76,13 +95,6 @@ def read_cases(table: FilePath | pd.DataFrame) -> list[Row]:
     marks = decimal_marks(row[i] for row in sheet.rows.values() for i in numeric if i < len(row))
     rows = [_Cells(sheet, columns, number, marks).row(folder) for number in sheet.rows]
     return _named(rows, sheet.name)
-
-
-def _text(cell: object) -> str:
-    if pd.api.types.is_scalar(cell) and pd.isna(cell):
-        return ""
-    # One empty cell makes floats of a pandas column of whole numbers.
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
 
 
 def _columns(sheet: Sheet) -> dict[str, int]:
@@ -186,8 +198,10 @@ class _Cells:
             name.removeprefix(OUTSIDE): self.file(name) for name in self.cells if name.startswith(OUTSIDE)
         }
         for axis in "yx":
-            if axis not in seed and (seed or not (self["log"] or any(masks.values()))):
-                raise self.fault(axis, "is empty; a row needs a seed (y and x), a log or a mask")
+            if axis not in seed and (seed or not (self["log"] or self["start"] or any(masks.values()))):
+                raise self.fault(axis, "is empty; a row needs a seed (y and x), a start, a log or a mask")
+        if seed and self["start"]:
+            raise self.fault("start", "is a mask to start from, and the row has a seed too; keep one of them")
         if (radius := self.real("radius")) is not None and radius <= 0:
             raise self.fault("radius", "is not positive; leave it empty for a click")
         if "patient" in self.cells and not self.name("patient"):
@@ -206,6 +220,7 @@ class _Cells:
             radius=radius,
             extent=self.extent(),
             log=self.file("log"),
+            start=self.file("start"),
             structure=self["structure"],
             truth=self.file("truth"),
             label=label,
@@ -213,26 +228,39 @@ class _Cells:
         )
 
 
-def _names(row: Row) -> list[str]:
-    """What a case may be called, shortest first."""
+def _names(row: Row, *, former: bool = False) -> list[str]:
+    """What a case may be called, shortest first.
+
+    A folder is often named after its patient, so a hash stands in for it; but not in `former` names.
+    """
     path = PureWindowsPath(unicodedata.normalize("NFC", row.image))  # it splits at either kind of slash
-    stem = re.sub(r"(\.[a-z]{3,4})?(\.gz)?$", "", path.name, flags=re.IGNORECASE) or row.image
+    if former:
+        stem = re.sub(r"(\.[a-z]{3,4})?(\.gz)?$", "", path.name, flags=re.IGNORECASE) or row.image
+        scan = f"{row.patient} {path.parent.name}/{stem} {row.series}".replace(" /", " ")
+    else:
+        code = "scan-" + hashlib.sha256(f"{path}\n{row.series}".encode(errors="replace")).hexdigest()[:8]
+        stem = file[1] if (file := FILE.fullmatch(path.name)) else code
+        scan = f"{row.patient} {row.phase} {code}"
     own = row.case or f"{row.patient} {row.phase}".strip() * bool(row.patient) or stem
-    if row.case:
-        return [own, f"{own} {row.phase}", f"{row.patient} {own} {row.phase}"]
-    scan = f"{row.patient} {path.parent.name}/{stem} {row.series}".replace(" /", " ")
     start = " ".join(f"{place:g}" for place in [*row.seed.values(), row.radius] if place is not None)
-    return [own, scan, f"{own} {row.structure} {start}", f"{scan} {row.structure} {start}"]
+    names = [own, scan, f"{own} {row.structure} {start}", f"{scan} {row.structure} {start}"]
+    if row.case:
+        names = [own, f"{own} {row.phase}", f"{row.patient} {own} {row.phase}"]
+    return list(dict.fromkeys(" ".join(name.split()) for name in names))
+
+
+def _unique(choices: list[list[str]]) -> list[str]:
+    """For each case, the first of its names that no other has; or nothing."""
+    uses = Counter(folded(name) for names in choices for name in names)
+    return [next((name for name in names if uses[folded(name)] == 1), "") for names in choices]
 
 
 def _named(rows: list[Row], table: str) -> list[Row]:
     """Give each case the shortest name that is its own, and each patient one spelling."""
-    choices = [list(dict.fromkeys(" ".join(name.split()) for name in _names(row))) for row in rows]
-    uses = Counter(folded(name) for names in choices for name in names)
+    choices, formers = list(map(_names, rows)), _unique([_names(row, former=True) for row in rows])
     named, patients = [], dict[str, str]()
-    for row, names in zip(rows, choices, strict=True):
-        case = next((name for name in names if uses[folded(name)] == 1), None)
-        if case is None:
+    for row, names, case, former in zip(rows, choices, _unique(choices), formers, strict=True):
+        if not case:
             same = (
                 r.number for r, n in zip(rows, choices, strict=True) if folded(names[-1]) in map(folded, n)
             )
@@ -244,5 +272,5 @@ def _named(rows: list[Row], table: str) -> list[Row]:
         patient = patients.setdefault(
             folded(row.patient) or folded(row.case) or scan, row.patient or row.case or case
         )
-        named.append(replace(row, case=case, patient=patient))
+        named.append(replace(row, case=case, patient=patient, former=former))
     return named

@@ -13,18 +13,21 @@ import numpy as np
 import xarray as xr
 
 from ... import __version__
-from ...actions.codec import encode_outcome, encode_settings
+from ...actions.codec import decode_method, decode_outcome, encode_outcome, encode_settings
 from ...actions.session import Session
 from ...errors import InputError
 from ...evolution import Method, Status
-from ...image import aligned, grid_of, on_grid, ordered
-from ...io import FileNote, check_writable, read, write
+from ...image import grid_of, on_grid, ordered
+from ...io import FileNote, check_writable, names_of, read, write
 from ...io.checks import note
+from ...io.masks import has_names
+from ...io.structures import labels_in
 from ...measurements.objects import objects_of
 from ...methods import method_of
 from ...result import Result
 from ...segmentation import Mode, segment
-from ...shapes.seeds import Disc, Point, sizes_of
+from ...shapes.seeds import Disc, Mask, Point, Seed, sizes_of
+from .private import without_paths
 from .scores import scores_of
 from .store import MANIFEST, Json, Place
 from .table import Row
@@ -45,6 +48,7 @@ class Job:
     method: Method | None = None
     log: Path | None = None
     mask: Path | None = None
+    exports: tuple[str, ...] = ()
 
 
 def failure(reason: str) -> Json:
@@ -56,9 +60,13 @@ def work(job: Job) -> Json:
     try:
         return _work(job)
     except InputError as error:
-        return failure(str(error))
+        return failure(_shareable(str(error), job))
     except Exception as error:
-        return failure(f"{type(error).__name__}: {error}")
+        return failure(_shareable(f"{type(error).__name__}: {error}", job))
+
+
+def _shareable(message: str, job: Job) -> str:
+    return without_paths(message, job.row.inputs | {job.place.out: "OUT"})
 
 
 def _work(job: Job) -> Json:
@@ -71,24 +79,30 @@ def _work(job: Job) -> Json:
         raise InputError(f"row {row.number} names no mask for {place.method}")
     with _notes() as notes:
         image = read(row.path(row.image), series=row.series or None)
-        truth = _labelled(row.path(row.truth), image, row.label, strict=True) if row.truth else None
-        given = None if job.mask is None else _outside(job.mask, image, row.label)
+        truth = _labelled(row.path(row.truth), image, row, strict=True) if row.truth else None
+        given = None if job.mask is None else _outside(job.mask, image, row)
+        start = _labelled(row.path(row.start), image, row, strict=False) if row.start and job.method else None
         if job.log is not None:
             session = Session.open(job.log, image)
             if place.corrected and not session.corrected:
                 place.clear()
                 return {"undone": True}
             given = _structure(session.result, job)
-    key, aside = _key(job, image, truth, given), None
+    for path in map(place.export, job.exports):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        check_writable(path, image)
+    key, aside = _key(job, image, truth, given, start), None
     record = earlier = place.finished(key)
     if record is None:
         aside = place.clear()
-        record = _save(job, key, _segmented(job, image) if given is None else given, truth)
+        record = _save(job, key, _segmented(job, image, start) if given is None else given, truth)
+    if job.exports:
+        _export(job, image, record)
     return {
         **record["values"],
         "mask": place.mask(record["suffix"]).relative_to(place.out).as_posix(),
         "picture": place.picture.relative_to(place.out).as_posix(),
-        "notes": " | ".join(dict.fromkeys(notes)),
+        "notes": " | ".join(dict.fromkeys(_shareable(text, job) for text in notes)),
         "resumed": earlier is not None,
         "aside": aside and str(aside),
     }
@@ -116,9 +130,32 @@ def _save(job: Job, key: str, result: Result, truth: np.ndarray | None) -> Json:
     )
 
 
-def _segmented(job: Job, image: xr.DataArray) -> Result:
+def _export(job: Job, image: xr.DataArray, record: Json) -> None:
+    """From the record, so that a resumed case is not segmented again."""
+    mask = stored_result(record, image).mask
+    with _notes():  # `batch` gives one note for all
+        for ending in job.exports:
+            write(mask, job.place.export(ending), names=[job.row.structure or record["name"]])
+
+
+def stored_result(record: Json, image: xr.DataArray) -> Result:
+    """The result that `_save` recorded."""
+    shape = tuple(sizes_of(image).values())[-2:]
+    planes = {tuple(plane["plane"]): decode_outcome(plane, shape) for plane in record["planes"]}
+    return Result(image, decode_method(record["settings"]), {record["name"]: planes})
+
+
+def _segmented(job: Job, image: xr.DataArray, start: np.ndarray | None) -> Result:
     assert job.method is not None
-    row, sizes = job.row, sizes_of(image)
+    seed = _seed(job.row, image) if start is None else Mask(on_grid(start, image))
+    result = segment(image, seed, job.method, extent=job.row.extent, mode=job.mode, progress=False)
+    if result.status is Status.INTERRUPTED:  # half a mask must not be stored as a finished one
+        raise KeyboardInterrupt
+    return result
+
+
+def _seed(row: Row, image: xr.DataArray) -> Seed:
+    sizes = sizes_of(image)
     for axis in "tz":
         if axis not in row.seed and sizes.get(axis, 1) > 1:
             raise InputError(
@@ -127,11 +164,7 @@ def _segmented(job: Job, image: xr.DataArray) -> Result:
         if axis not in sizes and row.seed.get(axis):
             raise InputError(f"row {row.number}, column {axis}: the image has no {axis} axis; leave it empty")
     center = tuple(row.seed.get(axis, 0) for axis in sizes)
-    seed = Point(center) if row.radius is None else Disc(center, row.radius)
-    result = segment(image, seed, job.method, extent=row.extent, mode=job.mode, progress=False)
-    if result.status is Status.INTERRUPTED:  # half a mask must not be stored as a finished one
-        raise KeyboardInterrupt
-    return result
+    return Point(center) if row.radius is None else Disc(center, row.radius)
 
 
 def _structure(result: Result, job: Job) -> Result:
@@ -144,33 +177,43 @@ def _structure(result: Result, job: Job) -> Result:
     return result[(filled or list(result.parts))[0]]
 
 
-def _outside(path: Path, image: xr.DataArray, label: int | None) -> Result:
-    [planes] = objects_of(_labelled(path, image, label, strict=False), image).parts.values()
+def _outside(path: Path, image: xr.DataArray, row: Row) -> Result:
+    [planes] = objects_of(_labelled(path, image, row, strict=False), image).parts.values()
     return Result(image, method_of("avm"), {"object": planes})
 
 
-def _labelled(path: Path, image: xr.DataArray, label: int | None, *, strict: bool) -> np.ndarray:
-    """The object in a label image. Unless `strict`, a mask of ones or of 255s stands for any label."""
-    labels = aligned(read(path, labels=True), image, str(path))
-    held = np.unique(labels[labels != 0]).tolist()
+def _labelled(path: Path, image: xr.DataArray, row: Row, *, strict: bool) -> np.ndarray:
+    """The row's object in a mask: by its name if the file has names, or else by its label.
+
+    Unless `strict`, a mask of ones or of 255s stands for any label.
+    """
+    label, names = row.label, names_of(path)
+    if row.structure and has_names(path) and not (label and row.log):  # there it names the log's structure
+        return ordered(read(path, like=image, structure=row.structure)).values != 0
+    if label in names.values():
+        return ordered(read(path, like=image, structure=label)).values != 0
+    if label is None and len(names) > 1 and has_names(path):
+        raise InputError(f"{path} holds {', '.join(list(names)[:12])}; choose one in the column structure")
+    labels = ordered(read(path, like=image)).values
+    held = labels_in(labels)
     if label in held:
         return labels == label
-    if (label is None and len(held) == 1) or (not strict and held in ([], [1], [255])):
+    if not held or (label is None and len(held) == 1) or (not strict and held in ([1], [255])):
         return labels != 0
-    if not held:
-        raise InputError(f"{path} is empty, so there is nothing to score against")
     wanted = "choose one" if label is None else f"there is no {label}, so choose another"
     raise InputError(
         f"{path} holds the labels {', '.join(map(str, held[:12]))}; {wanted} in the column label"
     )
 
 
-def _key(job: Job, image: xr.DataArray, truth: np.ndarray | None, given: Result | None) -> str:
+def _key(
+    job: Job, image: xr.DataArray, truth: np.ndarray | None, given: Result | None, start: np.ndarray | None
+) -> str:
     """A hash of all that a result depends on. It is of values, which a header may keep in other files."""
     row, grid, values = job.row, grid_of(image), ordered(image).values
     facts = [job.version, dict(image.sizes), values.dtype.str, grid.affine.tolist(), grid.calibrated]
-    facts += [grid.frame_time, grid.header, truth is None]
-    masks = [] if truth is None else [truth]
+    facts += [grid.frame_time, grid.header, truth is None, start is None]
+    masks = [mask for mask in (truth, start) if mask is not None]
     if job.method is not None:
         facts += [encode_settings(job.method), job.mode, row.seed, row.radius, row.extent]
     if given is not None:

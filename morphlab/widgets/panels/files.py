@@ -12,6 +12,10 @@ from ..opener import Opener
 from .panel import Outdated, Panel, Sight
 
 NAMES = {"mask": "mask.nii.gz", "mesh": "mesh.stl", "table": "measurements.csv"}
+FORMATS = (
+    '<div style="line-height: 1.4">Names are kept in mask.seg.nrrd (3D Slicer), mask.seg.dcm and '
+    "mask.rtstruct.dcm. The two DICOM files carry the patient's identity.</div>"
+)
 
 
 class Files(Panel):
@@ -33,7 +37,7 @@ class Files(Panel):
                 self.buttons[kind] = w.Button(description=f"Save {kind}", layout={"width": "100px"})
                 self.buttons[kind].on_click(partial(self._save, kind))
             rows = [w.HBox([self.names[kind], self.buttons[kind]]) for kind in self.names]
-            self.body.children = [w.HTML("<b>Export</b>"), *rows, Opener(self._open).widget]
+            self.body.children = [w.HTML("<b>Export</b>"), *rows, w.HTML(FORMATS), Opener(self._open).widget]
         log = self.session.log
         self.hint(f"Each action is saved in {log}" if log else "Actions are not being saved.")
 
@@ -48,6 +52,6 @@ class Files(Panel):
                 self._asked = (path, self.session.state)
                 self.controller.say(f"{path} exists. Press again to replace it, or change the name.", "note")
             else:
-                self.session.export(path, t=Sight.of(self.controller).t)
+                self.session.export(path, t=Sight.of(self.controller).t, overwrite=path.exists())
                 labels = ", ".join(f"{label} = {name}" for name, label in self.session.result.names.items())
                 self.controller.say(f"Saved {path}" + (f" ({labels})." if kind == "mask" else "."))

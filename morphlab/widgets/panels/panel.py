@@ -13,7 +13,6 @@ from ...actions.state import Plane, State
 from ...result import Result
 from ...shapes.seeds import Index
 from ..controller import Controller
-from ..drawing import colour_of
 
 Outdated = Callable[[], bool]
 
@@ -36,18 +35,20 @@ class Sight:
     active: str
     index: Index
     t: int | None
+    colours: dict[str, str]
 
     @classmethod
     def of(cls, controller: Controller) -> Self:
         session, index = controller.session, controller.index
-        return cls(session.state, session.active, index, index[0] if "t" in session.leading else None)
+        t = index[0] if "t" in session.leading else None
+        return cls(session.state, session.active, index, t, session.colours)
 
     @property
     def plane(self) -> Plane | None:
         return self.state.structures[self.active].planes.get(self.index)
 
     def colour(self, name: str | None = None) -> str:
-        return colour_of(self.state.structures[name or self.active].colour)
+        return self.colours[name or self.active]
 
 
 class Panel(ABC):
