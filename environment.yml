@@ -8,8 +8,7 @@ dependencies:
   - anywidget>=0.9
   - dask-core>=2025.4
   - distributed>=2025.4
-  - highdicom>=0.25
-  - imagecodecs>=2025.3.30
+  - imagecodecs>=2026.3.6
   - ipykernel>=6.29
   - ipywidgets>=8.1
   - jinja2>=3.1
@@ -24,23 +23,25 @@ dependencies:
   - numba>=0.61,<0.69
   - numpy>=2.0
   - openpyxl>=3.1
-  - pandas>=2.2
+  - pandas>=2.2.2
   - papermill>=2.6
   - pillow>=11
   - pooch>=1.8
   - psutil>=6
   - pydicom>=3.0.1
-  - pyjpegls>=1.5
   - pylibjpeg>=2.0.1
   - pylibjpeg-openjpeg>=2.3
   - scikit-image>=0.25
   - scipy>=1.15
   - simpleitk>=2.4
-  - tifffile>=2024.8
+  - tifffile>=2026.3.3
   - tqdm>=4.66
   - trimesh>=4.5
   - typer>=0.16
   - xarray>=2025.1
   - pip
   - pip:
+      # Not on conda-forge.
+      - highdicom>=0.28
+      - pyjpegls>=1.5
       - -e .

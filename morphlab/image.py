@@ -60,8 +60,12 @@ def build_image(
     calibrated: bool,
     frame_time: float | None = None,
     header: Mapping[str, Any] | None = None,
+    scalars: Mapping[str, str] | None = None,
 ) -> xr.DataArray:
-    """Wrap checked `values`, without a copy. The arguments are those of `Grid`; `header` must suit JSON."""
+    """Wrap checked `values`, without a copy.
+
+    The arguments are those of `Grid`; `header` must suit JSON. `scalars` are further coordinates.
+    """
     stored = {
         "version": GRID_VERSION,
         "affine": np.asarray(affine, float).tolist(),
@@ -74,7 +78,8 @@ def build_image(
     coords: dict[Any, xr.Variable] = {dim: index.create_variables()[dim] for dim, index in indexes.items()}
     if "z" not in dims:
         coords["z"] = _variable((), 0)
-    coords["grid"] = _variable((), json.dumps(stored))
+    for name, text in {"grid": json.dumps(stored), **(scalars or {})}.items():
+        coords[name] = _variable((), text)
     # xarray's checks and copies would take as long as reading a small file.
     return xr.DataArray(_variable(dims, values), coords, indexes=indexes, fastpath=True)
 
@@ -229,8 +234,8 @@ def aligned(array: Any, like: xr.DataArray, what: str, *, mask: bool = True) -> 
     """
     dims = [dim for dim in DIMS[:4] if dim in like.dims]
     shape = tuple(like.sizes[dim] for dim in dims)
-    if _both_placed(array, like):
-        values, start = _turned(array, like, what)
+    if grids := _placed_grids(array, like):
+        values, start = _turned(array, like, grids, what)
         box, inside = boxed(values, start, _box_of(like)[1:])
         if mask and inside.size < values.size and np.count_nonzero(inside) < np.count_nonzero(values):
             raise InputError(f"{what} is on a different grid: part of it lies outside the image")
@@ -257,15 +262,15 @@ def aligned(array: Any, like: xr.DataArray, what: str, *, mask: bool = True) -> 
 
 def enclosing(image: xr.DataArray, other: xr.DataArray, what: str) -> xr.DataArray:
     """`image` or, if `other` reaches beyond it on its lattice, an empty image that holds both."""
-    if len(space_dims(image)) != len(space_dims(other)) or not _both_placed(other, image):
+    if len(space_dims(image)) != len(space_dims(other)) or not (grids := _placed_grids(other, image)):
         return image
-    values, start = _turned(other, image, what)
+    values, start = _turned(other, image, grids, what)
     size = _box_of(image)[1:]
     low, high = np.minimum(start, 0), np.maximum(start + values.shape[1:], size)
     sizes = dict(zip(SPACE, high - low, strict=True))
     if tuple(high - low) == size or any(sizes[dim] > 1 for dim in SPACE if dim not in image.dims):
         return image
-    dims, grid, shift = ordered(image).dims, grid_of(image), np.eye(4)
+    dims, grid, shift = ordered(image).dims, grids[1], np.eye(4)
     shift[:3, 3] = low[::-1]
     empty = np.broadcast_to(False, [sizes.get(str(dim), image.sizes[dim]) for dim in dims])
     header = {"enclosing": True}
@@ -276,21 +281,23 @@ def _box_of(image: xr.DataArray) -> tuple[int, ...]:
     return tuple(image.sizes.get(dim, 1) for dim in DIMS[:4])
 
 
-def _both_placed(array: Any, like: xr.DataArray) -> bool:
-    """Whether positions can say where `array` lies in `like`. A slice is never taken for a volume."""
+def _placed_grids(array: Any, like: xr.DataArray) -> tuple[Grid, Grid] | None:
+    """Both grids, if they can say where `array` lies in `like`. A slice is never taken for a volume."""
     if not (isinstance(array, xr.DataArray) and "grid" in array.coords and set(array.dims) <= set(DIMS[:4])):
-        return False
+        return None
     grids, boxes = (grid_of(array), grid_of(like)), (_box_of(array), _box_of(like))
     if boxes[0][0] != boxes[1][0] or len(space_dims(array)) < sum(size > 1 for size in boxes[1][1:]):
-        return False
+        return None
     if boxes[0] != boxes[1] and not any(g.header or g.affine[:3, 3].any() for g in grids):
-        return False  # `as_image` puts every array at the origin, so this is no crop
-    return all(grid.calibrated and not grid.header.get("unplaced") for grid in grids)
+        return None  # `as_image` puts every array at the origin, so this is no crop
+    return grids if all(grid.calibrated and not grid.header.get("unplaced") for grid in grids) else None
 
 
-def _turned(array: xr.DataArray, like: xr.DataArray, what: str) -> tuple[np.ndarray, np.ndarray]:
+def _turned(
+    array: xr.DataArray, like: xr.DataArray, grids: tuple[Grid, Grid], what: str
+) -> tuple[np.ndarray, np.ndarray]:
     """The values as (t, z, y, x) along the axes of `like`, and where they start in it."""
-    ours, theirs = grid_of(like), grid_of(array)
+    theirs, ours = grids
     values, sparse = ordered(array).values.reshape(_box_of(array)), theirs.header.get("sparse")
     for one, other in product(_affines(ours), _affines(theirs)):
         matrix = np.linalg.solve(one, other)

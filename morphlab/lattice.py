@@ -16,6 +16,8 @@ def turned(values: np.ndarray, matrix: np.ndarray, sparse: bool) -> tuple[np.nda
 
     If `sparse`, only the slices that hold something need lie on the lattice, and those between are empty.
     """
+    if np.abs(matrix - np.eye(4)).max() < 1e-7:
+        return values, np.zeros(3, int)
     tolerance = DICOM_TOLERANCE if sparse else TOLERANCE
     if sparse and values.shape[1] > 1:
         if (filled := _closed_up(values, matrix, tolerance)) is None:

@@ -66,8 +66,8 @@ def read_itk(path: Path, kind: str, structure: Wanted) -> xr.DataArray:
     protect({header.data} - {path})
 
     pairs, structures = _pairs(reader), None
-    if segments(pairs):
-        values, structures = flattened(path, values if channels > 1 else values[..., None], pairs, structure)
+    if places := segments(pairs):
+        values, structures = flattened(path, values if channels > 1 else values[..., None], places, structure)
     dims = "tzyx"[-count:] + "c" * (values.ndim > count)
     if dims == "zyxc" and {"list", "time"} & set(fields.get("kinds", "").split()):
         values, dims = np.moveaxis(values, -1, 0), "tzyx"

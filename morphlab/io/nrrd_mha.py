@@ -1,15 +1,16 @@
 """Writing NRRD and MetaImage. ITK's writers report success on a full disk, and cannot write to memory."""
 
-import gzip
-import zlib
+import struct
 from collections.abc import Iterable, Mapping
 
+import imagecodecs
 import numpy as np
 
 from .layout import Layout
 from .marks import sealed
 
 LEVEL = 2  # of compression, as in ITK
+GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
 META_TYPES = {
     **{"u1": "UCHAR", "i2": "SHORT", "u2": "USHORT", "i4": "INT", "u4": "UINT"},
     **{"i8": "LONG_LONG", "u8": "ULONG_LONG", "f4": "FLOAT", "f8": "DOUBLE"},
@@ -33,13 +34,13 @@ def encode_nrrd(values: np.ndarray, layout: Layout, stamp: str, fields: Mapping[
         f"space origin: ({_numbers(origin.tolist(), ',')})",
         *(f"{key}:={text}".replace("\\", "\\\\") for key, text in {**own, **fields}.items()),
     ]
-    return sealed("\n".join([*lines, "", ""]).encode() + gzip.compress(values.data, LEVEL, mtime=0))
+    return sealed("\n".join([*lines, "", ""]).encode() + _gzipped(values))
 
 
 def encode_mha(values: np.ndarray, layout: Layout, stamp: str) -> bytearray:
     """A MetaImage file."""
     values, axes, origin, own = _box(values, layout, stamp)
-    packed, spacing = zlib.compress(values.data, LEVEL), np.linalg.norm(axes, axis=0)
+    packed, spacing = _deflated(values), np.linalg.norm(axes, axis=0)
     fields = {
         "ObjectType": "Image",
         "NDims": values.ndim,
@@ -71,6 +72,19 @@ def _box(
         axes[3, 3] = layout.grid.frame_time
         own["morphlab_frame_time"] = str(layout.grid.frame_time)
     return np.ascontiguousarray(values, values.dtype.newbyteorder("<")), axes, origin, own
+
+
+def _deflated(values: np.ndarray) -> bytes:
+    """By zlib-ng, which packs a mask six times as fast as Python's zlib."""
+    return bytes(imagecodecs.zlibng_encode(values.ravel().view(np.uint8), level=LEVEL))
+
+
+def _gzipped(values: np.ndarray) -> bytes:
+    """gzip is the same stream as zlib's, between another header and trailer."""
+    trailer = struct.pack(
+        "<II", imagecodecs.zlibng_crc32(values.ravel().view(np.uint8)), values.nbytes % 2**32
+    )
+    return GZIP_HEADER + _deflated(values)[2:-4] + trailer
 
 
 def _numbers(numbers: Iterable[float], separator: str = " ") -> str:

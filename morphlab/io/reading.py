@@ -65,7 +65,8 @@ def read(
     if like is None:
         return image
     placed = on_grid(np.ascontiguousarray(aligned(image, like, str(path))), like)
-    return placed.assign_attrs({key: image.attrs[key] for key in image.attrs.keys() & {"structures"}})
+    placed.attrs = {key: image.attrs[key] for key in image.attrs.keys() & {"structures"}}
+    return placed
 
 
 def names_of(source: Any) -> dict[str, int]:

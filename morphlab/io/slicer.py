@@ -8,6 +8,8 @@ import numpy as np
 
 from .structures import Structure, Wanted, chosen, hex_of, painted, tidied
 
+Places = dict[Structure, tuple[int, int | None]]
+
 
 def segment_fields(structures: Sequence[Structure], shape: Sequence[int]) -> dict[str, str]:
     """For one layer of labels, in a box of `shape`."""
@@ -33,7 +35,7 @@ def segment_fields(structures: Sequence[Structure], shape: Sequence[int]) -> dic
     }
 
 
-def segments(fields: Mapping[str, str]) -> dict[Structure, tuple[int, int | None]]:
+def segments(fields: Mapping[str, str]) -> Places:
     """Each segment, with its layer and its value there. Before Slicer 4.11, each had a whole layer."""
     numbers = sorted({int(found[1]) for key in fields if (found := re.match(r"Segment(\d+)_", key))})
     structures, places = [], []
@@ -48,10 +50,9 @@ def segments(fields: Mapping[str, str]) -> dict[Structure, tuple[int, int | None
 
 
 def flattened(
-    path: Path, layers: np.ndarray, fields: Mapping[str, str], wanted: Wanted
+    path: Path, layers: np.ndarray, places: Places, wanted: Wanted
 ) -> tuple[np.ndarray, list[Structure]]:
     """One label image from an array whose last axis has the layers, and its structures."""
-    places = segments(fields)
     structures = chosen(path, list(places), wanted)
     if wanted is None and layers.shape[-1] == 1 and all(places[s] == (0, s.label) for s in structures):
         return layers[..., 0], structures

@@ -1,6 +1,7 @@
 """Named structures: how a label image carries them, and how a file's are chosen and painted into one."""
 
 import json
+import math
 import re
 import unicodedata
 from collections import Counter
@@ -111,8 +112,7 @@ def painted(
 
 
 def with_structures(labels: xr.DataArray, structures: Sequence[Structure]) -> xr.DataArray:
-    """The label image with their names and colours. These are text, so that netCDF can hold them."""
-    labels = labels.copy(deep=False)
+    """Give a new label image their names and colours. These are text, so that netCDF can hold them."""
     labels.attrs["structures"] = json.dumps([[s.name, s.label, s.colour] for s in structures])
     return labels
 
@@ -139,10 +139,13 @@ def labels_in(values: np.ndarray) -> list[int]:
     """The values other than 0, ascending."""
     if values.dtype == bool:
         return [1] * bool(values.any())
-    inside = values[values != 0]
-    if values.dtype in (np.uint8, np.uint16):
-        return np.flatnonzero(np.bincount(inside)).tolist()
-    return np.unique(inside).tolist()
+    if values.dtype not in (np.uint8, np.uint16):
+        return np.unique(values[values != 0]).tolist()
+    # Most planes of a mask are empty, and most voxels equal the one before.
+    planes = values.reshape(-1, math.prod(values.shape[-2:]))
+    filled = planes[planes.max(axis=1) > 0].ravel()
+    changes = np.r_[filled[:1], filled[1:][filled[1:] != filled[:-1]]]
+    return [label for label in np.flatnonzero(np.bincount(changes)).tolist() if label]
 
 
 def described(

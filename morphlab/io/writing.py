@@ -10,13 +10,12 @@ import numpy as np
 import xarray as xr
 
 from ..errors import InputError
-from ..image import DIMS, aligned, as_image, on_grid, ordered
+from ..image import DIMS, aligned, as_image, on_grid, ordered, with_values
 from .atomic import FilePath, as_path, save
 from .checks import note
 from .layout import Layout, is_sheared, layout_of
 from .marks import LABELS, check_replaceable, content_of, mark, objection
 from .meshes import is_mesh, write_mesh
-from .nrrd_mha import encode_mha, encode_nrrd
 from .slicer import segment_fields
 from .structures import Structure, described, structures_of
 
@@ -91,7 +90,8 @@ def write(
     structures = []
     if kind in NAMED:
         structures = described(values, structures_of(array), names, colours)
-        image = on_grid(values.astype(np.min_scalar_type(structures[-1].label), copy=False), image)
+        if values.dtype != (dtype := np.min_scalar_type(structures[-1].label)):
+            image = with_values(image, values.astype(dtype))
     if kind in DICOM:
         from .dicom.outlines import write_outlines
 
@@ -150,6 +150,8 @@ def _encoded(
         from .tiff import encode_tiff
 
         return encode_tiff(_for_tiff(path, values), layout, stamp)
+    from .nrrd_mha import encode_mha, encode_nrrd
+
     if kind == "MetaImage":
         return encode_mha(values, layout, stamp)
     if kind == "NRRD":

@@ -53,12 +53,12 @@ def test_only_our_own_unedited_file_is_replaced_unasked(scan, tmp_path, suffix):
 
 
 @pytest.mark.parametrize("suffix", [".nii.gz", ".nrrd", ".mha"])
-def test_an_edit_in_itk_keeps_the_mark_but_is_noticed(scan, tmp_path, suffix):
+def test_an_edit_in_itk_is_noticed_even_if_it_copies_the_mark(scan, tmp_path, suffix):
     ml.write(scan > 900, path := tmp_path / f"a{suffix}")
     edited = sitk.ReadImage(path)
     edited[0, 0, 0] = 5
     sitk.WriteImage(edited, path)
-    refused(scan > 900, path, "was edited")
+    refused(scan > 900, path, "(was edited|not marked)")
 
 
 @pytest.mark.parametrize("suffix", [".nii.gz", ".nrrd", ".tif", ".png"])

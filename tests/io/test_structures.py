@@ -87,7 +87,8 @@ def test_matplotlib_fills_our_rtstruct_to_the_mask(scan, tmp_path):
         for drawn in roi.ContourSequence:
             points = np.c_[np.reshape(drawn.ContourData, (-1, 3)), np.ones(drawn.NumberOfContourPoints)]
             x, y, z, _ = np.linalg.solve(OBLIQUE, points.T)
-            assert np.abs(z - (number := round(z[0]))).max() < 1e-3
+            number = round(z[0])
+            assert np.abs(z - number).max() < 1e-3
             source = pydicom.dcmread(tmp_path / "scan" / f"s{7 - number}")
             assert drawn.ContourImageSequence[0].ReferencedSOPInstanceUID == source.SOPInstanceUID
             inside = Polygon(np.c_[x, y]).contains_points(np.c_[X[0].ravel(), Y[0].ravel()])

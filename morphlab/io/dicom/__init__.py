@@ -70,6 +70,7 @@ def read_dicom(path: Path, files: list[Path], options: Options) -> xr.DataArray 
         calibrated=stack.calibrated,
         frame_time=stack.frame_time,
         header={"axes": 3} | ({"sparse": "inferred"} if thin else {}),
+        scalars=remember(stack.frames, len(stack.offsets)) if as_stored else None,
     )
     image.attrs = {"modality": first.modality}
     if stack.calibrated:
@@ -79,4 +80,4 @@ def read_dicom(path: Path, files: list[Path], options: Options) -> xr.DataArray 
     if first.dataset.get("PhotometricInterpretation") == "MONOCHROME1":
         image.attrs["low_is_white"] = 1
         note(f"{path.name} is MONOCHROME1: values are kept as stored, so it shows as a negative")
-    return remember(image, stack.frames) if as_stored else image
+    return image

@@ -7,7 +7,6 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import xarray as xr
 
 from ...errors import InputError
@@ -37,10 +36,10 @@ class Source:
 _sources: dict[str, Source] = {}
 
 
-def remember(image: xr.DataArray, frames: list[Frame]) -> xr.DataArray:
-    """The image, with a key to its `frames`, which are in the order of its planes."""
+def remember(frames: list[Frame], depth: int) -> dict[str, str]:
+    """The coordinate for an image of `frames`, which are by t and then by z, of which there are `depth`."""
     planes = [Plane(frame.path.absolute(), frame.series, frame.instance, frame.index) for frame in frames]
-    first, depth = frames[0], image.sizes.get("z", 1)
+    first = frames[0]
     key = hashlib.sha256(repr([(plane.instance, plane.index) for plane in planes]).encode())
     key.update(bytes(planes[0].path))  # some anonymisers give every file the same UID
     _sources[name := key.hexdigest()[:16]] = Source(
@@ -49,8 +48,7 @@ def remember(image: xr.DataArray, frames: list[Frame]) -> xr.DataArray:
         first.fields.text("FrameOfReferenceUID"),
         bool(first.position),
     )
-    image.coords["dicom"] = xr.Variable((), np.array(name), fastpath=True)
-    return image
+    return {"dicom": name}
 
 
 def source_of(image: xr.DataArray) -> Source | None:

@@ -8,7 +8,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-import openpyxl
+from openpyxl import load_workbook
+from openpyxl.cell.read_only import EMPTY_CELL
 
 from ...errors import InputError
 from ...io.checks import refusing
@@ -25,29 +26,34 @@ def sheets_of(path: Path) -> dict[str, Rows]:
                 raise InputError(f"{path} is not an Excel workbook; save it as .xlsx or as 'CSV UTF-8'")
             if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED:
                 raise InputError(f"{path} unpacks to over the limit of {MAX_UNPACKED // 2**20} MiB; split it")
-        with (
-            path.open("rb") as file,
-            closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as results,
-            closing(openpyxl.load_workbook(file, read_only=True)) as typed,
-        ):
-            shown = [sheet for sheet in results.worksheets if sheet.sheet_state == "visible"]
-            return {sheet.title: _rows(path, sheet, typed[sheet.title]) for sheet in shown}
-
-
-def _rows(path: Path, results: Any, typed: Any) -> Rows:
-    results.reset_dimensions()  # some programs record a size that leaves rows out
-    typed.reset_dimensions()
-    rows = {}
-    for number, (cells, formulas) in enumerate(zip(results.rows, typed.rows, strict=True), 1):
-        for cell, formula in zip(cells, formulas, strict=True):
-            if formula.data_type == "f" and cell.value is None and cell.data_type not in ("s", "str"):
+        results = _cells(path, data_only=True)
+        # A formula that was never calculated has no value, like a cell that is only formatted.
+        blank = [
+            (title, cell)
+            for title, rows in results.items()
+            for row in rows
+            for cell in row
+            if cell is not EMPTY_CELL and cell.value is None and cell.data_type == "n"
+        ]
+        typed = _cells(path, data_only=False) if blank else {}
+        for title, cell in blank:
+            if typed[title][cell.row - 1][cell.column - 1].data_type == "f":
                 raise InputError(
-                    f"{path}, sheet {results.title}: the formula in {formula.coordinate} has no result; "
-                    "open the workbook in a spreadsheet program and save it"
+                    f"{path}, sheet {title}: the formula in {cell.coordinate} has no result; open the "
+                    "workbook in a spreadsheet program and save it"
                 )
-        if any(texts := list(map(_text, cells))):
-            rows[number] = texts
-    return rows
+        return {
+            title: {number: texts for number, row in enumerate(rows, 1) if any(texts := [*map(_text, row)])}
+            for title, rows in results.items()
+        }
+
+
+def _cells(path: Path, *, data_only: bool) -> dict[str, list[Any]]:
+    with path.open("rb") as file, closing(load_workbook(file, read_only=True, data_only=data_only)) as book:
+        shown = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        for sheet in shown:
+            sheet.reset_dimensions()  # some programs record a size that leaves rows out
+        return {sheet.title: list(sheet.rows) for sheet in shown}
 
 
 def _text(cell: Any) -> str:
