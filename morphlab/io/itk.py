@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import SimpleITK as sitk
@@ -62,7 +63,7 @@ def read_itk(path: Path, kind: str, structure: Wanted) -> xr.DataArray:
             room *= 8  # as text, one digit may stand for a double
         itemsize = sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
         check_size(path, reader.GetSize(), itemsize * channels, room)
-        values = sitk.GetArrayFromImage(reader.Execute())
+        values = _voxels(reader.Execute())
     protect({header.data} - {path})
 
     pairs, structures = _pairs(reader), None
@@ -95,6 +96,14 @@ def nrrd_structures(path: Path) -> list[Structure]:
     """The segments that a NRRD file's header lists."""
     with _opened(path, "nrrd", _header(path, "nrrd")) as reader:
         return list(segments(_pairs(reader)))
+
+
+def _voxels(image: sitk.Image) -> np.ndarray:
+    """ITK's own memory as a writable array that keeps `image` alive. A copy would double the peak."""
+    layout = sitk.GetArrayViewFromImage(image).__array_interface__
+    return np.asarray(
+        SimpleNamespace(image=image, __array_interface__={**layout, "data": (layout["data"][0], False)})
+    )
 
 
 def _pairs(reader: sitk.ImageFileReader) -> dict[str, str]:

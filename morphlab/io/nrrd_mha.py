@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -74,16 +75,18 @@ def _box(
     return np.ascontiguousarray(values, values.dtype.newbyteorder("<")), axes, origin, own
 
 
+def _buffer(values: np.ndarray) -> Any:
+    return values.ravel().view(np.uint8)
+
+
 def _deflated(values: np.ndarray) -> bytes:
     """By zlib-ng, which packs a mask six times as fast as Python's zlib."""
-    return bytes(imagecodecs.zlibng_encode(values.ravel().view(np.uint8), level=LEVEL))
+    return bytes(imagecodecs.zlibng_encode(_buffer(values), level=LEVEL))
 
 
 def _gzipped(values: np.ndarray) -> bytes:
     """gzip is the same stream as zlib's, between another header and trailer."""
-    trailer = struct.pack(
-        "<II", imagecodecs.zlibng_crc32(values.ravel().view(np.uint8)), values.nbytes % 2**32
-    )
+    trailer = struct.pack("<II", imagecodecs.zlibng_crc32(_buffer(values)), values.nbytes % 2**32)
     return GZIP_HEADER + _deflated(values)[2:-4] + trailer
 
 

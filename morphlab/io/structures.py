@@ -143,9 +143,10 @@ def labels_in(values: np.ndarray) -> list[int]:
         return np.unique(values[values != 0]).tolist()
     # Most planes of a mask are empty, and most voxels equal the one before.
     planes = values.reshape(-1, math.prod(values.shape[-2:]))
-    filled = planes[planes.max(axis=1) > 0].ravel()
-    changes = np.r_[filled[:1], filled[1:][filled[1:] != filled[:-1]]]
-    return [label for label in np.flatnonzero(np.bincount(changes)).tolist() if label]
+    held = set[int]()
+    for plane in (planes[index] for index in np.flatnonzero(planes.max(axis=1))):
+        held.update(plane[np.flatnonzero(plane[1:] != plane[:-1])].tolist(), plane[-1:].tolist())
+    return sorted(held - {0})
 
 
 def described(

@@ -83,7 +83,7 @@ def check_source(path: Path, kind: str, image: xr.DataArray) -> tuple[Source, li
     if source is None:
         raise InputError(
             f"{path}: {kind} refers to a DICOM series, and this image was not read from one, or was "
-            "resampled; pass like=ml.read(the series), or use .seg.nrrd"
+            "resampled; open the series (for an array, pass it as like=), or use .seg.nrrd"
         )
     times = np.atleast_1d(image.coords.get("t", 0))
     if len(times) > 1 or ("t" not in image.coords and len(source.planes) > 1):

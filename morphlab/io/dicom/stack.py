@@ -48,11 +48,8 @@ def arrange(path: Path, frames: list[Frame], resample: bool, labels: bool) -> St
     positions = np.array([[frame.position for frame in frames] for frames in slices])
     affine[:3, 3] = positions[0, 0]
     local = (positions[:, 0] - positions[0, 0]) @ axes
-    places = (
-        lattice_of(local[:, 2], [np.diff(local[:, 2]).min(initial=np.inf), *_steps(first)], ROUNDING)
-        if labels
-        else None
-    )
+    steps = [np.diff(local[:, 2]).min(initial=np.inf), *_steps(first)] if labels else []
+    places = lattice_of(local[:, 2], steps, ROUNDING)
     counts = np.arange(len(local)) if places is None else places
     step = local[-1] / counts[-1] if len(local) > 1 else np.array([0, 0, first.thickness])
     tolerance = min(max(ROUNDING, step[2] / 100), step[2] / 5)

@@ -31,16 +31,12 @@ def without_paths(message: str, roles: Mapping[Path, str]) -> str:
 
 
 def _files(path: Path, role: str) -> dict[str, str]:
-    """Each way in which a reader may name a file under `path`."""
+    """Each way in which a reader may name the file `path`, or a file under it."""
     if path.name.upper() == "DICOMDIR":
         path = path.parent
-    if not path.is_dir():
-        return {}
-    words: dict[str, str] = {}
+    words = {path.name: role} if path.is_file() else {}
     for file in files_under(path):
-        # A short number names no one, and in a message it may as well be a count.
         names = {str(file), str(file.relative_to(path)), file.name, pattern_of(file)}
-        words |= {
-            name: f"a file in {role}" for name in names if not re.fullmatch(r"[\d#]{1,5}(\.\w{3})?", name)
-        }
-    return words
+        words |= dict.fromkeys(names, f"a file in {role}")
+    # A short number names no one, and in a message it may as well be a count.
+    return {name: text for name, text in words.items() if not re.fullmatch(r"[\d#]{1,5}(\.\w{3})?", name)}
