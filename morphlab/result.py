@@ -11,6 +11,7 @@ import xarray as xr
 from .errors import InputError
 from .evolution import DOUBT, Method, Outcome, Status, Step, separated, worst
 from .image import on_grid
+from .io.structures import Structure, colour_of, with_structures
 from .shapes.raster import fill
 from .shapes.seeds import Index, sizes_of
 
@@ -73,7 +74,8 @@ class Result:
     @cached_property
     def labels(self) -> xr.DataArray:
         """0 for the background, and 1, 2, ... for the objects in the order that they were given."""
-        return self._painted(self.names, np.min_scalar_type(len(self.parts)))
+        named = [Structure(name, label, colour_of(label - 1)) for name, label in self.names.items()]
+        return with_structures(self._painted(self.names, np.min_scalar_type(len(self.parts))), named)
 
     @cached_property
     def contours(self) -> list[np.ndarray]:

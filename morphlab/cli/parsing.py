@@ -1,6 +1,7 @@
 """Seeds, strokes and settings as they are typed on the command line."""
 
 import json
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 import typer
@@ -21,9 +22,9 @@ def points_of(text: str, option: str) -> tuple[str, list[tuple[float, ...]]]:
         raise InputError(f"{option} takes numbers with commas, as in 120,131; not {text!r}") from None
 
 
-def seeds_of(texts: list[str], radii: list[float]) -> dict[str, list[Any]]:
+def seeds_of(texts: list[str], radii: list[float], boxes: list[str]) -> dict[str, list[Any]]:
     from ..shapes.request import DEFAULT_NAME
-    from ..shapes.seeds import Disc, Point
+    from ..shapes.seeds import Box, Disc, Point
 
     if len(radii) not in (0, 1, len(texts)):
         raise InputError(f"give one --radius, or one for each --seed; not {len(radii)} for {len(texts)}")
@@ -34,6 +35,11 @@ def seeds_of(texts: list[str], radii: list[float]) -> dict[str, list[Any]]:
             raise InputError(f"--seed takes one point, not {text!r}; repeat --seed for more")
         seed = Disc(position, radii[number % len(radii)]) if radii else Point(position)
         seeds.setdefault(name or DEFAULT_NAME, []).append(seed)
+    for text in boxes:
+        name, corners = points_of(text, "--box")
+        if len(corners) != 2:
+            raise InputError(f"--box takes two opposite corners, as in 90,80:150,135; not {text!r}")
+        seeds.setdefault(name or DEFAULT_NAME, []).append(Box(*corners))
     return seeds
 
 
@@ -55,6 +61,12 @@ def extent_of(text: str) -> tuple[int, int]:
     except ValueError:
         raise InputError(f"--extent takes the first and the last slice, as in 1,8; not {text!r}") from None
     return first, last
+
+
+def extents_of(texts: list[str], names: Iterable[str]) -> dict[str, tuple[int, int]]:
+    """An extent without a name is for every object that has none of its own."""
+    given = {name.strip(): extent_of(ends) for name, _, ends in (text.rpartition("=") for text in texts)}
+    return (dict.fromkeys(names, given.pop("")) if "" in given else {}) | given
 
 
 def changed(settings: Any, text: str) -> Any:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..errors import InputError
-from .parsing import Overwrite, changed, extent_of, seeds_of, strokes_of
+from .parsing import Overwrite, changed, extents_of, seeds_of, strokes_of
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -36,6 +36,10 @@ def segment(
         list[str] | None,
         typer.Option(metavar=POSITION, help="A pixel in the object, counted from 0. May be repeated."),
     ] = None,
+    box: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[NAME=]CORNER:CORNER", help="A box just round the object. May be repeated."),
+    ] = None,
     start: Annotated[
         Path | None, typer.Option(metavar="MASK", help="Start from each structure of this mask.")
     ] = None,
@@ -63,13 +67,19 @@ def segment(
             "--mode", metavar="MODE", help="In a volume: auto, slices, 3d or plane (seeded slices)."
         ),
     ] = None,
-    extent: Annotated[str | None, typer.Option(metavar="A,B", help="The first and the last slice.")] = None,
+    extent: Annotated[
+        list[str] | None, typer.Option(metavar="[NAME=]A,B", help="The first and the last slice.")
+    ] = None,
     through: Annotated[
         list[str] | None, _points("A point on the boundary, written like a seed. P:Q:... is a stroke.")
     ] = None,
     include: Annotated[list[str] | None, _points("A point or stroke inside the object.")] = None,
     exclude: Annotated[list[str] | None, _points("A point or stroke outside the object.")] = None,
     candidate: Annotated[int, typer.Option(min=0, metavar="K", help="Start from the K-th alternative.")] = 0,
+    channel: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="IMAGE", help="An aligned scan to add as a channel. May be repeated."),
+    ] = None,
     series: Annotated[str | None, typer.Option(metavar="S", help="Which series of a folder.")] = None,
     resample: Annotated[
         bool, typer.Option("--resample", help="Interpolate missing, uneven or tilted slices.")
@@ -93,19 +103,19 @@ def segment(
     from .masks import starts, truths
     from .summary import scores, summary
 
-    if not seed and start is None:
-        raise InputError("give a --seed, or a mask to --start from; see --help")
+    if not seed and not box and start is None:
+        raise InputError("give a --seed or a --box, or a mask to --start from; see --help")
     if structure and start is None and truth is None:
         raise InputError(
             "--structure chooses from --start or --truth; to name an object, use --seed NAME=..."
         )
-    seeds, colours = seeds_of(seed or [], radius or []), dict[str, str]()
+    seeds, colours = seeds_of(seed or [], radius or [], box or []), dict[str, str]()
     chosen = method_of(method)
     for setting in settings or []:
         chosen = changed(chosen, setting)
     format_for(out)
     check_target(out)
-    image = ml.read(source, series=series, resample=resample)
+    image = ml.read([source, *channel] if channel else source, series=series, resample=resample)
     if start is not None:
         started, colours = starts(start, image, structure or [])
         seeds = {name: [*started.get(name, []), *seeds.get(name, [])] for name in started | seeds}
@@ -113,8 +123,8 @@ def segment(
     _check_outputs(image, out, contours, measure, mesh, overwrite)
     typed = {"through": through, "include": include, "exclude": exclude}
     options: dict[str, Any] = {kind: strokes_of(kind, texts, seeds) for kind, texts in typed.items() if texts}
-    if extent is not None:
-        options["extent"] = extent_of(extent)
+    if extent:
+        options["extent"] = extents_of(extent, seeds)
     if mode is not None:
         options["mode"] = mode
 

@@ -1,6 +1,7 @@
 """`read`: choosing a reader, and the tidying that follows each. Readers load their libraries on demand."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import xarray as xr
 from ..errors import InputError
 from ..image import aligned, as_image, on_grid, with_values
 from .atomic import FilePath, as_path, protect
+from .channels import as_channels
 from .checks import check_size, note, refusing
 from .folders import files_under, read_slices
 from .series import Choice, Options
@@ -20,7 +22,7 @@ FORMATS = "DICOM, NIfTI, NRRD, MetaImage, TIFF, PNG, JPEG, BMP or .npy"
 
 
 def read(
-    path: FilePath,
+    path: FilePath | Sequence[FilePath],
     *,
     series: Choice = None,
     labels: bool | None = None,
@@ -29,6 +31,8 @@ def read(
     structure: Wanted = None,
 ) -> xr.DataArray:
     """Open an image file, a folder of DICOM files, or a folder of numbered slices.
+
+    A list of aligned scans, such as T1, T2 and FLAIR, is read as the channels of one image.
 
     Parameters
     ----------
@@ -50,6 +54,12 @@ def read(
     An image with dims out of t, z, y, x, c. It holds the file's geometry and nothing else of its header,
     but for the structures that `names_of` and `colours_of` give.
     """
+    if not isinstance(path, str) and isinstance(path, Sequence):
+        if labels or like is not None or structure is not None:
+            raise InputError("a list of files is read as the channels of a scan; read masks one at a time")
+        return as_channels(
+            [(str(one), read(one, series=series, labels=False, resample=resample)) for one in path]
+        )
     path = as_path(path)
     like = None if like is None else as_image(like)
     labels = True if like is not None or structure is not None else labels

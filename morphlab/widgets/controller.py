@@ -14,7 +14,7 @@ import numpy as np
 from ..actions.codec import Json
 from ..actions.session import Session
 from ..errors import InputError
-from ..evolution import Outcome
+from ..evolution import Outcome, Status
 from ..io import FileNote
 from ..shapes.seeds import Index
 from .truth import Truth
@@ -128,6 +128,7 @@ class Controller:
         match kind := gesture["do"]:
             case "seed":
                 session.seed(points[0], gesture.get("radius"), add=gesture.get("add", False))
+                self._warn()
             case "through":
                 session.through(points[0])
             case "include" | "exclude" | "polygon":
@@ -163,6 +164,14 @@ class Controller:
                 self._propagate(gesture.get("along"))
             case "stop":
                 self._stop.set()
+
+    def _warn(self) -> None:
+        """Say if the seed's boundary is probably wrong, and what to try."""
+        status = self.session.state.structure(self.session.active).planes[self.index].outcome.status
+        if status in (Status.DOUBTFUL, Status.LEAKED, Status.COLLAPSED):
+            self.say(
+                "This boundary is probably wrong. Press N for another, drag a disc, or correct it.", "note"
+            )
 
     def _doubt(self) -> None:
         """Go to the least sure plane not yet visited. Correcting one does not start the round again."""

@@ -1,6 +1,6 @@
 """The learnt prediction module, in the place that the papers give to the Bayesian decision rule."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import ceil
 
 import numpy as np
@@ -38,11 +38,14 @@ class Candidates(Prediction):
         act in slices, and not on a solid 3D model.
     weights
         The path of a weights.npz that `fit-defaults` wrote, to use in place of the shipped one.
+    digest
+        That file's SHA-256. It is filled in, so that a log or a cohort notices if the file changes.
     """
 
     inclusions: bool = True
     modules: tuple[Module, ...] = ()
     weights: str | None = None
+    digest: str | None = field(default=None, repr=False)
 
     reads_marks = True
 
@@ -50,7 +53,7 @@ class Candidates(Prediction):
         super().__post_init__()
         object.__setattr__(self, "modules", checked_modules(self.modules))
         if self.weights is not None:
-            load(self.weights)
+            object.__setattr__(self, "digest", load(self.weights).digest)
             object.__setattr__(self, "weights", str(self.weights))
 
     def guide(self, scene: Scene, prompt: Prompt) -> Guide:

@@ -1,5 +1,6 @@
 """The file that holds both networks and the calibration of their confidence."""
 
+import hashlib
 import zipfile
 from dataclasses import dataclass
 from functools import lru_cache
@@ -23,6 +24,7 @@ class Weights:
     finder: Network
     refiner: Network
     calibrations: dict[str, np.ndarray]
+    digest: str = ""  # the SHA-256 of the file that they came from
 
     def save(self, path: FilePath) -> None:
         """Write them in half precision, which halves the file and moves no boundary visibly."""
@@ -62,4 +64,9 @@ def _read(file: Path, _modified: int) -> Weights:
         )
     if not ("masks" in finder and "masks" in refiner and calibrations):
         raise LookupError
-    return Weights(Network(finder, cyclic=True), Network(refiner, cyclic=False), calibrations)
+    return Weights(
+        Network(finder, cyclic=True),
+        Network(refiner, cyclic=False),
+        calibrations,
+        hashlib.sha256(file.read_bytes()).hexdigest(),
+    )
