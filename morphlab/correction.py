@@ -1,6 +1,6 @@
 """Corrections. Each starts from an outline, and changes only the stretch of it that it touches."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +12,7 @@ from .shapes.components import components, pieces_under
 from .shapes.contour import respace
 from .shapes.distance import distance_map, distance_to, signed_distance
 from .shapes.prompt import Prompt
-from .shapes.region import Region, Window, corner_of, shape_of, union, widened
+from .shapes.region import Region, corner_of, union, widened
 
 Marks = Mapping[str, np.ndarray]  # the "through", "include" and "exclude" points of one plane
 AGREED = 0.035  # two outlines agree where they lie closer than this share of the object's width, or a pixel
@@ -40,7 +40,7 @@ def corrected(
     if method.reads_marks and outcome.status is not Status.DRAWN:
         piece = _touched(before, new)
         proposal = converge(scene, {"": [replace(prompt, seed=piece)]}, method)[""]
-        region = _confined(before, piece, proposal.region, new, scene.shape)
+        region = _confined(before, piece, proposal.region, new)
         status = outcome.status if outcome.status is Status.INTERPOLATED else Status.CONVERGED
         found = replace(
             outcome.cut_to(region), region=region, traced=None, status=status, confidence=proposal.confidence
@@ -74,9 +74,9 @@ def _touched(region: Region, prompt: Prompt) -> Region:
     return Region.of(np.isin(labels, labels[tuple(nearest.T)]), region.corner)
 
 
-def _confined(region: Region, before: Region, after: Region, prompt: Prompt, shape: Sequence[int]) -> Region:
+def _confined(region: Region, before: Region, after: Region, prompt: Prompt) -> Region:
     """`region`, with those changes from `before` to `after` that reach a mark and go its way."""
-    window = widened(union([before, after, _pixels(prompt.marks, shape)]).window, 3)
+    window = widened(union([before, after, Region.at(prompt.marks)]).window, 3)
     old, new = (signed_distance(r.within(window)) for r in (before, after))
     agreed = max(AGREED * max(before.size, after.size) ** 0.5, 1.0)
     outside = ~before.holds(prompt.through)
@@ -88,7 +88,7 @@ def _confined(region: Region, before: Region, after: Region, prompt: Prompt, sha
         if not len(marks := np.vstack(points)):
             continue
         change = np.maximum(sign * (new - old), 0)
-        near = distance_to(_pixels(marks, shape).within(window)) <= 1 + 2 * agreed
+        near = distance_to(Region.at(marks).within(window)) <= 1 + 2 * agreed
         between = (sign * old < 0) & (sign * new > 0)
         stretch = pieces_under(between & ((change > agreed) | near), near, least=0)
         # Where the stretch ends, the change fades out, so as to leave no step.
@@ -103,22 +103,8 @@ def _cut(region: Region, points: np.ndarray) -> Region:
     if not len(points):
         return region
     depth = distance_map(region, 1)
-    stroke = _marked(points, depth.window)
+    stroke = Region.at(points).within(depth.window)
     if depth.values[stroke].max() < SHALLOW * depth.values.max():
         return region
     kept = (depth.values > 0) & (distance_to(stroke) > max(AGREED * region.size**0.5, 1.5))
     return Region.of(kept, depth.corner)
-
-
-def _pixels(points: np.ndarray, shape: Sequence[int]) -> Region:
-    cells = np.clip(np.rint(points).astype(int), 0, np.subtract(shape, 1))
-    window = tuple(
-        slice(int(a), int(b) + 1) for a, b in zip(cells.min(axis=0), cells.max(axis=0), strict=True)
-    )
-    return Region(_marked(cells, window), corner_of(window))
-
-
-def _marked(points: np.ndarray, window: Window) -> np.ndarray:
-    mask = np.zeros(shape_of(window), bool)
-    mask[tuple((np.rint(points).astype(int) - corner_of(window)).T)] = True
-    return mask

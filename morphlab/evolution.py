@@ -142,6 +142,7 @@ class Outcome:
     confidence: float | None = None
     ranking: Ranking | None = None
     history: list[Step] = field(default_factory=list)
+    as_given: bool = False  # the seed was taken as a finished outline
 
     @cached_property
     def contours(self) -> list[np.ndarray]:
@@ -150,7 +151,7 @@ class Outcome:
     @property
     def drawn(self) -> bool:
         """Whether the outline is the user's own."""
-        return self.status is Status.DRAWN or (self.ranking is not None and self.ranking.finished)
+        return self.status is Status.DRAWN or self.as_given
 
     def cut_to(self, region: Region) -> "Outcome":
         if region.size == self.region.size == region.overlap(self.region):
@@ -215,7 +216,7 @@ class Run:
     def outcome(self) -> Outcome:
         contours, region = self.shape
         ranking, confidence, rivals = self.model.ranking, None, self.prompt.rivals
-        if ranking is not None and ranking.finished:
+        if finished := ranking is not None and ranking.finished:
             contours, region = None, self.prompt.seed
         elif contours and len(rivals) and len(held := rivals[region.holds(rivals)]):
             contours, region = obey(contours, Prompt(region, exclude=held), self.scene.shape)
@@ -226,7 +227,9 @@ class Run:
             status = Status.LEAKED
         if ranking is not None:
             confidence = 0.0 if status in (Status.COLLAPSED, Status.LEAKED) else ranking.confidence(region)
-        return Outcome(region, status, self.iterations, contours, confidence, ranking).judged()
+        return Outcome(
+            region, status, self.iterations, contours, confidence, ranking, as_given=finished
+        ).judged()
 
 
 def evolve(scene: Scene, prompts: Mapping[str, Sequence[Prompt]], method: Method) -> Iterator[list[Run]]:
@@ -282,6 +285,7 @@ def joined(outcomes: Sequence[Outcome]) -> Outcome:
         max(o.iterations for o in outcomes),
         [contour for o in outcomes for contour in o.contours] if apart else None,
         min((o.confidence for o in outcomes if o.confidence is not None), default=None),
+        as_given=all(o.drawn for o in outcomes),
     )
 
 

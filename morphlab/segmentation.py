@@ -12,24 +12,21 @@ import numpy as np
 
 from .correction import corrected
 from .errors import InputError
-from .evolution import Method, Outcome, Status, converge
+from .evolution import Method, Status
 from .image import as_image
 from .methods import method_of
 from .result import Result
-from .shapes.prompt import Prompt
 from .shapes.request import Across, Marks, Prompts, as_slices, by_object, read_request
 from .shapes.seeds import Index
 from .volumes import solid
 from .volumes.corrections import mended
-from .volumes.others import Planes
 from .volumes.progress import Progress
+from .volumes.seeding import Parts, bare_seed, seeded
 from .volumes.spread import Known, Spread
 from .volumes.stack import Stack
 
 Mode = Literal["auto", "plane", "slices", "3d"]
 Extent = tuple[int, int] | None
-Parts = dict[str, dict[Index, Outcome]]
-OUTLINES = 0.7  # the Dice between masks in several slices and what they give as seeds
 
 
 def segment(
@@ -90,7 +87,7 @@ def segment(
         raise InputError(f"mode 'plane' stays in the seeded slices, but a correction lies at {where}")
     if mode == "plane" or not method.reads_marks:
         prompts, across = as_slices(prompts, across), {name: {} for name in prompts}
-    parts = _seeded(stack, prompts, method, history)
+    parts = seeded(stack, prompts, method, history)
     if mode == "plane" or not method.reads_marks:
         # Section 2.2 carries the corrected outline on. The learnt module corrects the volume, below.
         _correct(
@@ -100,9 +97,13 @@ def segment(
         return Result(image, method, parts, mode)
     objects = {
         name: Known(
-            dict(parts[name]), extent=spans[name], sections=across[name], seed=_bare(prompts, parts, name)
+            dict(planes),
+            loaded=[index for index, outcome in planes.items() if outcome.drawn],
+            extent=spans[name],
+            seed=None if across[name] or len(parts) > 1 else bare_seed(prompts[name], planes),
+            sections=across[name],
         )
-        for name in parts
+        for name, planes in parts.items()
     }
     spread = Spread(stack, method, objects, solid=mode == "3d", history=history)
     try:
@@ -121,46 +122,6 @@ def segment(
     return Result(image, method, parts, mode)
 
 
-def _seeded(stack: Stack, prompts: Prompts, method: Method, history: bool) -> Parts:
-    parts: Parts = {name: {} for name in prompts}
-    for index in sorted({index for planes in prompts.values() for index in planes}):
-        here = {
-            name: [start for prompt in planes[index] for start in method.starts(prompt)]
-            for name, planes in prompts.items()
-            if index in planes
-        }
-        for name, outcome in converge(stack.plane(index), here, method, history=history).items():
-            parts[name][index] = outcome
-    if method.reads_marks:
-        for name, planes in prompts.items():
-            parts[name] |= _outlines(planes, parts[name])
-    return parts
-
-
-def _outlines(prompts: Mapping[Index, list[Prompt]], found: Planes) -> dict[Index, Outcome]:
-    """Masks in several slices are all outlines, and stay as drawn, if on the whole they seem to be."""
-    masks = {
-        i: own[0].seed
-        for i, own in prompts.items()
-        if len(own) == 1 and own[0].kind == "mask" and not own[0].candidate
-    }
-    shared = sum(2 * mask.overlap(found[i].region) for i, mask in masks.items())
-    if len(masks) < 2 or shared < OUTLINES * sum(
-        mask.size + found[i].region.size for i, mask in masks.items()
-    ):
-        return {}
-    return {i: Outcome(mask, Status.DRAWN) for i, mask in masks.items()}
-
-
-def _bare(prompts: Prompts, parts: Parts, name: str) -> Prompt | None:
-    """The object's seed, if it is the only one, and the networks alone decided its outline."""
-    given = [prompt for planes in prompts.values() for own in planes.values() for prompt in own]
-    if len(given) != 1 or given[0].candidate or given[0].kind == "box" or not parts[name]:
-        return None
-    [outcome] = parts[name].values()
-    return None if outcome.ranking is None or outcome.drawn else given[0]
-
-
 def _correct(
     stack: Stack,
     method: Method,
@@ -175,7 +136,7 @@ def _correct(
             changes = {i: corrected(stack.plane(i), method, own[i], here) for i, here in marks[name].items()}
         else:
             first, last = objects[name].extent or (0, np.inf)
-            # An outline that was drawn on its own stays. A whole mask from elsewhere is there to be corrected.
+            # An outline on its own stays as drawn. A whole mask from elsewhere is there to be corrected.
             drawn = {i for i, o in own.items() if o.drawn}
             alone = [i for i in drawn if not {(*i[:-1], i[-1] + step) for step in (-1, 1)} & drawn]
             changes = mended(stack, method, own, marks[name], kept=alone)
@@ -207,11 +168,11 @@ def _extents(
         if isinstance(extent, Mapping)
         else dict.fromkeys(prompts, extent)
     )
-    seeded = as_slices(prompts, across)
-    return {name: _extent(given.get(name), stack, seeded[name], marks[name]) for name in prompts}
+    planes = as_slices(prompts, across)
+    return {name: _extent(given.get(name), stack, planes[name], marks[name]) for name in prompts}
 
 
-def _extent(extent: Any, stack: Stack, seeded: Iterable[Index], marked: Iterable[Index]) -> Extent:
+def _extent(extent: Any, stack: Stack, seeds: Iterable[Index], marked: Iterable[Index]) -> Extent:
     if extent is None:
         return None
     if not stack.leading:
@@ -221,7 +182,7 @@ def _extent(extent: Any, stack: Stack, seeded: Iterable[Index], marked: Iterable
     if len(ends) != 2 or not all(isinstance(end, Real) and end in range(stack.sizes[dim]) for end in ends):
         raise InputError(f"extent must be two of {dim} 0 to {stack.sizes[dim] - 1}, not {extent!r}")
     first, last = sorted(map(int, ends))
-    for what, planes in (("a seed", seeded), ("a correction", marked)):
+    for what, planes in (("a seed", seeds), ("a correction", marked)):
         for index in planes:
             if not first <= index[-1] <= last:
                 raise InputError(f"{what} at {dim} {index[-1]} lies outside the extent, {first} to {last}")

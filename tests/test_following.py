@@ -1,4 +1,4 @@
-"""Volumes follow the user: drawn outlines carry, corrections act in 3D, and no structure takes another's place."""
+"""Volumes follow the user: outlines carry, corrections act in 3D, and no structure takes another's place."""
 
 import numpy as np
 import pytest
@@ -184,3 +184,63 @@ def test_a_channel_of_noise_does_not_spoil_a_result():
     values = np.stack([scan(EGG).values, 500 * np.random.default_rng(1).random(EGG.shape)], axis=-1)
     result = ml.segment(ml.as_image(values, ("z", "y", "x", "c"), 1), ml.Point((24, 32, 40)))
     assert dice(result, EGG) > 0.96
+
+
+ROD = (np.hypot(Y - 32, X - 40) < 12) & (Z >= 12) & (Z < 36)  # in slices 3 to 8 of every fourth
+
+
+def filled(result):
+    return np.flatnonzero(result.mask.any(("y", "x"))).tolist()
+
+
+def test_a_cavity_takes_nothing_from_a_loaded_ring():
+    session = ml.Session(WALLED, start=(HEART & ~CAVITY)[::6])
+    session.add("cavity")
+    session.seed((3, 32, 40))
+    session.propagate(3)
+    np.testing.assert_array_equal(session.result.labels == 1, (HEART & ~CAVITY)[::6])
+    assert dice(session.result["cavity"], CAVITY[::6]) > 0.95
+
+
+def test_excluding_the_middle_of_an_end_slice_removes_it():
+    result = ml.segment(scan(ROD, 4), ml.Point((5, 32, 40)), exclude=[(8, 32, 40)])
+    assert (result.status, filled(result)) == ("converged", [3, 4, 5, 6, 7])
+
+
+def test_an_inclusion_past_the_end_leaves_no_gap():
+    session = ml.Session(scan(ROD, 4))
+    session.seed((5, 32, 40))
+    session.propagate(5)
+    session.include([(11, 32, 40)])
+    assert filled(session.result) == list(range(3, 12))
+
+
+def test_a_correction_before_propagation_stays_in_its_slice():
+    session = ml.Session(scan(ROD, 4))
+    for z in (3, 8):
+        session.seed((z, 32, 40))
+    session.include([(3, 32, 56)])
+    assert filled(session.result) == [3, 8]
+
+
+def test_polygons_in_several_slices_stay_as_drawn():
+    result = ml.segment(scan(ROD, 4), [ml.Polygon(circle(z, 32, 40, 14)) for z in (3, 5, 8)])
+    assert result.mask[[3, 5, 8]].sum(("y", "x")).values == pytest.approx(np.pi * 14**2, rel=0.02)
+
+
+def test_a_loaded_cine_ends_in_each_frame_where_it_was_drawn_to():
+    loaded = np.stack([ROD, ROD & (Z < 28)])[:, ::4]
+    cine = ml.as_image(np.stack([scan(ROD, 4).values] * 2), ("t", "z", "y", "x"), (4, 1, 1))
+    session = ml.Session(cine, start=loaded)
+    session.propagate((0, 5))
+    np.testing.assert_array_equal(session.result.mask, loaded)
+
+
+def test_a_small_seeded_piece_grows_beside_a_large_one():
+    both = ball((24, 32, 34), (20, 28, 28)) | ball((24, 32, 80), (14, 5, 5))
+    result = ml.segment(scan(both), [ml.Point((24, 32, 34)), ml.Point((24, 32, 80))])
+    assert dice(result.mask.values[..., 70:], both[..., 70:]) > 0.85
+
+
+def test_a_mark_on_the_far_border_is_met():
+    assert ml.segment(scan(EGG)[24], ml.Point((32, 40)), include=[(32, 95.5)]).mask[32, 95]

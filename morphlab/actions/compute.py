@@ -101,7 +101,8 @@ def _corrections(stack: Stack, state: State, action: Json, plane: Plane) -> Chan
     yield index, changes.pop(index, plane.outcome)
     first, last = structure.extent or (0, np.inf)
     for other, outcome in changes.items():
-        if first <= other[-1] <= last:
+        seeded = other in structure.planes and structure.planes[other].seeds
+        if first <= other[-1] <= last and (outcome.region.size or not seeded):
             yield other, _yielding(state, name, other, outcome) if outcome.region.size else None
 
 
@@ -114,7 +115,7 @@ def _propagated(stack: Stack, state: State, action: Json) -> Changes:
     others = [axis for axis, dim in enumerate(stack.leading) if dim not in along]
     planes = {i: p for i, p in structure.planes.items() if all(i[axis] == start[axis] for axis in others)}
     # A seed asks for the structure anew. Without one, what was loaded stays, and only its gaps are filled.
-    seeded = any(plane.seeds for plane in planes.values())
+    seeded = any(plane.seeds and plane.base is None for plane in planes.values())
     given = {
         i: p.outcome for i, p in planes.items() if p.seeds or p.drawn or (p.source is None and not seeded)
     }
@@ -126,7 +127,15 @@ def _propagated(stack: Stack, state: State, action: Json) -> Changes:
     given, marked = ({i: o for i, o in some.items() if first <= i[-1] <= last} for some in (given, marked))
     if not given:
         raise InputError(f"slice {start[-1]} is not between base and apex ({first} to {last}); move a mark")
-    objects = {name: Known(given, marked, extent, exact)}
+    objects = {
+        name: Known(
+            given,
+            marked,
+            [i for i in given if not (planes[i].seeds or planes[i].drawn or planes[i].source)],
+            extent,
+            exact,
+        )
+    }
     in_3d = method.reads_marks and suits(stack, method)
     found = set(given)
     for _, index, outcome in Spread(stack, method, objects, _others(state, name), in_3d).along(along):
@@ -137,15 +146,10 @@ def _propagated(stack: Stack, state: State, action: Json) -> Changes:
 
 
 def _limits(structure: Structure, given: Collection[Index], stack: Stack) -> tuple[tuple[int, int], bool]:
-    """The slices to keep within, and whether to fill them. An end that is not marked is left to the image,
-    unless a loaded mask shows it: one that fills several slices in a row has ended where it stops."""
+    """The slices to keep within, and whether to fill them. An unmarked end is left to the image."""
     if structure.extent is not None:
         return structure.extent, True
-    held = sorted({index[-1] for index in given})
-    loaded = {i[-1] for i in given if not structure.planes[i].seeds and not structure.planes[i].drawn}
-    first = held[0] if {held[0] + 1, held[0] + 2} <= set(held) and loaded else 0
-    last = held[-1] if {held[-1] - 1, held[-1] - 2} <= set(held) and loaded else stack.sizes["z"] - 1
+    first, last, middle = 0, stack.sizes["z"] - 1, sorted(index[-1] for index in given)[len(given) // 2]
     for end in structure.ends.values():
-        middle = held[len(held) // 2]
         first, last = end if end < middle else first, end if end > middle else last
     return (first, last), False

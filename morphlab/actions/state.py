@@ -152,7 +152,14 @@ def planned(state: State, action: Json) -> Plane | None:
         if old is None or not old.seeds:
             raise InputError("only a seeded slice has other boundaries to offer; click inside the structure")
         return replace(old, candidate=action["rank"])
-    if old is None or not (old.seeds or old.marks or old.outcome.region.size):
+    frame = tuple(action["plane"][:-1])
+    if (
+        old is None
+        and kind != "exclude"
+        and sum(i[:-1] == frame for i in state.structure(action["structure"]).planes) > 1
+    ):
+        old = Plane(state.method, source=tuple(action["plane"]))  # the structure is to reach this far
+    elif old is None or not (old.seeds or old.marks or old.outcome.region.size):
         raise InputError("there is no boundary to correct in this slice; seed it or draw one first")
     return replace(old, marks=_marked(old.marks, kind, np.array(action["points"], float)))
 

@@ -26,7 +26,7 @@ def obey(contours: list[np.ndarray], prompt: Prompt, shape: Sequence[int]) -> tu
         prompt.exclude[region.holds(prompt.exclude)],
     )
     if len(missing) or len(extra):  # strokes too tangled to bend round still have the last word
-        region = union([region, *_pixels(missing)]).without(union(_pixels(extra)))
+        region = union([region, Region.at(missing)]).without(Region.at(extra))
         contours = outline(region)
     return contours, region
 
@@ -66,7 +66,3 @@ def _worst_breach(contours: list[np.ndarray], prompt: Prompt, region: Region) ->
             if (gap := np.hypot(dy, dx)) > worst:
                 worst, target = gap, (y, x) + normals(contour)[vertex] * (1.5 if wanted else -1.5)
     return target
-
-
-def _pixels(points: np.ndarray) -> list[Region]:
-    return [Region(np.ones((1, 1), bool), (int(y), int(x))) for y, x in np.rint(points)]

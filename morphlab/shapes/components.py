@@ -29,6 +29,12 @@ def pieces(region: Region, gap: int = 0, most: float = np.inf) -> list[Region]:
     ]
 
 
+def sizeable(region: Region) -> list[Region]:
+    """A region's components, without specks: those of a few cells beside a far larger one."""
+    parts = pieces(region)
+    return [part for part in parts if part.size >= min(max(p.size for p in parts) / 50, 20)]
+
+
 def piece_under(mask: np.ndarray, model: np.ndarray) -> np.ndarray:
     """The component of `mask` that overlaps `model` most; nothing if none does."""
     labels, sizes = components(mask)

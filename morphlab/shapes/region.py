@@ -52,6 +52,17 @@ class Region:
         return cls(np.array(mask[tuple(window)], bool, order="C"), tuple(w.start + int(c) for w, c in starts))
 
     @classmethod
+    def at(cls, points: np.ndarray) -> Self:
+        """The cell nearest to each point."""
+        if not len(points):
+            return cls.empty(points.shape[1])
+        cells = np.rint(points).astype(int)
+        corner = cells.min(axis=0)
+        mask = np.zeros(cells.max(axis=0) - corner + 1, bool)
+        mask[tuple((cells - corner).T)] = True
+        return cls(mask, tuple(corner.tolist()))
+
+    @classmethod
     def empty(cls, ndim: int = 2) -> Self:
         return cls(np.zeros((0,) * ndim, bool), (0,) * ndim)
 

@@ -107,7 +107,8 @@ def positions(points: Any, sizes: dict[str, int], what: str, *, inside: bool = T
         raise InputError(f"{what} at ({where}) lies outside the image, which spans {limits}")
     if (rows[:, :-2] % 1).any():
         raise InputError(f"{what} must lie in a slice: give whole numbers for {', '.join(list(sizes)[:-2])}")
-    return rows
+    # The far border itself would round to a pixel past it.
+    return np.minimum(rows, np.array(list(sizes.values())) - 0.501) if inside else rows
 
 
 def index_of(position: np.ndarray) -> Index:

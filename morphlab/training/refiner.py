@@ -104,7 +104,7 @@ def _carried(rng: np.random.Generator, example: Example) -> Iterator[Sample]:
     assert example.before is not None
     scenes = [Scene(e.values, (1, 1)) for e in (example.before, example)]
     for last, truth in zip(example.before.objects, example.objects, strict=True):
-        if last.size < 8:
+        if last.size < 8 or not np.ptp(example.before.values):
             continue
         before, sampler = (Sampler(scene, last.spread(1)[0]) for scene in scenes)
         shown = users.disturbed(rng, last, log_uniform(rng, 0.15, 0.9)) if rng.random() < 0.7 else last

@@ -13,13 +13,17 @@ from .example import Example, log_uniform
 from .imaging import imaged
 from .outlines import random_shape
 from .real import RealExamples
+from .simple import simple_pair, simple_scene, visible_part
 from .textures import field, texture
 
-EMPTY = 0.07  # the share of scenes in which the user misses every object
+SIMPLE = 0.12  # the share of scenes that show one even object, of any size
+EMPTY = 0.08  # the share of scenes in which the user misses every object
 SHOWN = 3  # the most objects that are taken from one scene
 
 
 def scene(rng: np.random.Generator, real: RealExamples | None) -> Example:
+    if rng.random() < SIMPLE:
+        return simple_scene(rng)
     if rng.random() < EMPTY:
         return _Painter(int(rng.integers(2**32)), None, 0.0, plain=True).background(rng)
     return _Painter(int(rng.integers(2**32)), _backdrop(rng, real), 0.0).finished(rng)
@@ -27,6 +31,8 @@ def scene(rng: np.random.Generator, real: RealExamples | None) -> Example:
 
 def scene_pair(rng: np.random.Generator, real: RealExamples | None) -> Example:
     """Two slices through one scene, whose objects grow, shrink, move and end."""
+    if rng.random() < 2 * SIMPLE:
+        return simple_pair(rng)
     key, backdrop, depth = int(rng.integers(2**32)), _backdrop(rng, real), log_uniform(rng, 0.15, 1)
     before, after = (_Painter(key, backdrop, z) for z in (0.0, depth))
     first = before.finished(rng)
@@ -175,7 +181,9 @@ class _Painter:
         distance = random_shape(
             rng if outline is None else np.random.default_rng(outline), y[:, None], x, radius, style.kind
         )
-        growth = rng.normal(0, 0.2) + 0.12 * field(rng, shape, 0.6 * radius)
+        growth = (
+            rng.normal(0, 0.2) - 0.7 * max(rng.uniform(-2, 1), 0) + 0.12 * field(rng, shape, 0.6 * radius)
+        )
         ends = rng.random() < 0.15 * self.depth
         distance = distance + self.depth * radius * growth - 1e3 * ends
         softness = 1.0 if self.clean else log_uniform(shared, 0.8, 1.5 + 0.2 * radius)
@@ -261,14 +269,16 @@ class _Painter:
             shown = np.bincount(self.owner.ravel(), minlength=len(self.objects) + 1)[1:]
             sizes = [size for *_, size in self.objects]
             chosen = [k for k, size in enumerate(sizes) if size > 25 and shown[k] > 0.6 * size][::-1][:SHOWN]
-        self.chosen = chosen
         values = self.image
         if not self.clean:
             values = imaged(rng, noise, values, real=self.real)
         elif rng.random() < 0.5:
             values = values + log_uniform(rng, 0.002, 0.08) * noise.standard_normal(values.shape, np.float32)
         zoom = min(1.0, log_uniform(rng, 0.3, 2)) if self.radius > 15 else 1.0
-        return Example(values, [self._region(k) for k in chosen], zoom)
+        # An object that cannot be seen would teach the networks to make one up.
+        seen = {k: visible_part(values, self._region(k)) for k in chosen}
+        self.chosen = [k for k in chosen if seen[k].size or self.depth]
+        return Example(values, [seen[k] for k in self.chosen], zoom)
 
 
 def _blend(image: np.ndarray, paint: np.ndarray, level: np.ndarray) -> None:

@@ -5,7 +5,7 @@ import numpy as np
 from ..evolution import Method, Outcome, Status, converge, joined
 from ..features.view import Frame, Scene
 from ..jit import kernel
-from ..shapes.components import pieces
+from ..shapes.components import sizeable
 from ..shapes.distance import distance_map
 from ..shapes.prompt import Previous, Prompt
 from ..shapes.region import Region
@@ -21,9 +21,8 @@ def carry(method: Method, source: Scene, outcome: Outcome, target: Scene, gap: f
     The planes are `gap` pixels apart. Of an object in several pieces, those that end are dropped, unless
     all do.
     """
-    parts = pieces(outcome.region)
-    least, found, good = max(part.size for part in parts) / 50, [], []
-    for part in (part for part in parts if part.size >= least):
+    found, good = [], []
+    for part in sizeable(outcome.region):
         prompt = _start(source, part, target, gap)
         found.append(converge(target, {"": [prompt]}, method)[""])
         if _continues(found[-1], prompt.outline):

@@ -21,6 +21,7 @@ from ..shapes.request import Marks
 from ..shapes.seeds import Index
 from ..threads import mapped
 from .others import Planes
+from .propagate import between
 from .stack import Stack
 
 CENTRAL = 0.7  # an exclusion at this share of a section's depth, or deeper, means all of that section
@@ -45,14 +46,39 @@ def mended(
             before = {index[-1]: o for index, o in now.items() if index[:-1] == frame}
             for z, outcome in _in_volume(stack.volume((*frame, 0)), method, roi, before, here, fixed).items():
                 now[*frame, z] = outcome
-    for index, own in marks.items():
-        start = now.get(index)
-        if (start is None or not start.region.size) and own.keys() - {"exclude"}:
-            held = [i for i, o in now.items() if o.region.size]
-            start = now[min(held, key=lambda i: np.abs(np.subtract(i, index)).tolist())] if held else None
-        if start is not None:
-            now[index] = corrected(stack.plane(index), method, start, own, earlier.get(index))
-    return {index: outcome for index, outcome in now.items() if outcome is not planes.get(index)}
+    for index, own in sorted(marks.items()):
+        if index in now and now[index].region.size:
+            now[index] = corrected(stack.plane(index), method, now[index], own, earlier.get(index))
+        elif own.keys() - {"exclude"}:
+            now |= {
+                i: o
+                for i, o in _reached(stack, method, now, index, own).items()
+                if i == index or i not in kept
+            }
+    changed = {index: outcome for index, outcome in now.items() if outcome is not planes.get(index)}
+    # A slice that a correction has emptied is as the user wants it, so nothing there has collapsed.
+    left = any(outcome.region.size for outcome in now.values())
+    return {
+        i: Outcome(o.region, Status.CONVERGED) if left and not o.region.size else o
+        for i, o in changed.items()
+    }
+
+
+def _reached(
+    stack: Stack, method: Method, planes: Planes, index: Index, marks: PlaneMarks
+) -> dict[Index, Outcome]:
+    """The object up to a marked plane past its end, where the image did not show it: its last outline,
+    brought to the marks, and the shapes between."""
+    held = sorted(i for i, outcome in planes.items() if outcome.region.size)
+    if not held:
+        return {}
+    nearest = min(held, key=lambda i: np.abs(np.subtract(i, index)).tolist())
+    last = planes[nearest]
+    end = corrected(stack.plane(index), method, between(last, last), marks)
+    found = {index: replace(end, confidence=last.confidence and 0.0)}
+    for place in range(*sorted((nearest[-1], index[-1])))[1:] if nearest[:-1] == index[:-1] else ():
+        found[*index[:-1], place] = between(last, end, (place - nearest[-1]) / (index[-1] - nearest[-1]))
+    return found
 
 
 def _in_volume(
@@ -63,9 +89,14 @@ def _in_volume(
     marks: Mapping[int, PlaneMarks],
     fixed: set[int],
 ) -> dict[int, Outcome]:
-    solid = stacked({z: outcome.region for z, outcome in planes.items()})
-    if solid.mask.shape[0] < 2:
+    held = np.array(sorted(z for z, outcome in planes.items() if outcome.region.size))
+    runs = np.split(held, 1 + np.flatnonzero(np.diff(held) > 1))
+    # Slices that have not been propagated yet are no solid.
+    inside = [z for run in runs if len(run) > 1 for z in run.tolist()]
+    marks = {z: here for z, here in marks.items() if z in inside or z not in held}
+    if not inside or not marks:
         return {}
+    solid, fixed = stacked({z: planes[z].region for z in inside}), fixed | (set(held.tolist()) - set(inside))
     points = [
         (kind, np.column_stack([np.full(len(own), z), own]))
         for z, here in marks.items()
@@ -77,7 +108,7 @@ def _in_volume(
     found = {}
     for z in {*planes, *range(solid.window[0].start, solid.window[0].stop)} - fixed:
         old = planes.get(z) or replace(
-            planes[min(planes, key=lambda k: abs(k - z))], region=Region.empty(), ranking=None, history=[]
+            planes[min(inside, key=lambda k: abs(k - z))], region=Region.empty(), ranking=None, history=[]
         )
         if (new := old.cut_to(solid.section(0, z))) is not old:
             found[z] = new
@@ -122,8 +153,7 @@ def _spread(
     ours = np.array([solid.corner, np.add(solid.corner, solid.mask.shape) - 1])
     corners = np.vstack([median_box(sweeps), ours, point])
     frame = frame_round(volume, np.array([corners.min(axis=0), corners.max(axis=0)]), cubic=False)
-    levels = np.sort([one.level(frame) for one in sweeps], axis=0) * (1 if grows else -1)
-    level = levels[[(len(levels) - 1) // 2, len(levels) // 2]].mean(axis=0)
+    level = np.median([one.level(frame) for one in sweeps], axis=0) * (1 if grows else -1)
     old = frame.region_from_image(solid).within(whole(frame.shape))
     changed = (level > 0) & (old != grows)
     near = np.zeros(frame.shape, bool)

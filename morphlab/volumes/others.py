@@ -14,12 +14,9 @@ Planes = Mapping[Index, Outcome]
 
 def place_of(own: Planes, other: Planes) -> Place:
     """Where an object lies from another, by the planes that show both."""
-    for index in own.keys() & other.keys():
-        ours, theirs = (
-            Region(fill_holes(r.mask), r.corner) if r.size else r
-            for r in (own[index].region, other[index].region)
-        )
-        if encloses(ours, theirs):
+    for index in sorted(own.keys() & other.keys()):
+        ours, theirs = own[index].region, other[index].region
+        if ours.size and encloses(Region(fill_holes(ours.mask), ours.corner), theirs):
             return "round"
         if encloses(theirs, ours):
             return "inside"

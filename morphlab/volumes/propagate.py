@@ -10,7 +10,7 @@ from ..evolution import Method, Outcome, Status, joined
 from ..shapes.components import pieces_apart
 from ..shapes.distance import exclusive, signed_distance
 from ..shapes.raster import fill
-from ..shapes.region import Region, corner_of, union, widened
+from ..shapes.region import Region, corner_of, neighbours, union, widened
 from ..shapes.seeds import Index
 from ..threads import interleaved
 from .carry import carry, registered
@@ -137,13 +137,15 @@ class _Walk:
         )
         held = {n: planes[index].region for n, planes in self.fixed.items() if index in planes}
         held |= {n: anchor.region for n, anchor in anchors.items()}
-        for name, (outcome, good) in found.items():
-            places = self.tracks[name].places
-            inner = {n: own[n] for n in apart if places.get(n) == "round"}
-            kept = yielded(
-                outcome.cut_to(own[name]),
-                [(places.get(n, "beside"), r) for n, r in (held | inner).items() if n != name],
+        others = list(({name: own[name] for name in apart} | held).items())
+        near = neighbours([*(outcome.region for outcome, _ in found.values()), *(r for _, r in others)])
+        for (name, (outcome, good)), close in zip(list(found.items()), near, strict=False):
+            places, beside_it = (
+                self.tracks[name].places,
+                (others[k - len(found)] for k in close if k >= len(found)),
             )
+            taken = [(places.get(n, "beside"), region) for n, region in beside_it if n != name]
+            kept = yielded(outcome.cut_to(own[name]), taken)
             found[name] = kept, good and kept.region.size > outcome.region.size / 2
         return found
 

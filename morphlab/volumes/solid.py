@@ -8,7 +8,7 @@ import numpy as np
 from ..errors import InputError
 from ..evolution import Method, Outcome, Status, converge, separated, worst
 from ..features.view import Scene
-from ..shapes.components import pieces
+from ..shapes.components import sizeable
 from ..shapes.prompt import Prompt, Section
 from ..shapes.region import Region, stacked, union
 from ..shapes.seeds import Index
@@ -62,7 +62,11 @@ def grow(
     volume, solids = stack.volume((*frame, 0)), {}
     for name in drawn:
         track = tracks[name]
-        rivals = [r.points() for key, r in drawn.items() if key != name and track.places[key] == "beside"]
+        rivals = [
+            r.points()
+            for key, r in drawn.items()
+            if key != name and track.places.get(key, "beside") == "beside"
+        ]
         solids[name] = _grown(volume, method, track, outlines[name], seeds.get(name), rivals, history)
     for name, solid in separated(solids).items():
         own, places = anchors[name], tracks[name].places
@@ -79,8 +83,12 @@ def grow(
                 solid.status is not Status.LEAKED
             )
             outcome = Outcome(section, solid.status, solid.iterations, None, confidence).judged()
-            others = [(places[n], planes[index].region) for n, planes in fixed.items() if index in planes]
-            others += [(places[n], r.section(0, z)) for n, r in drawn.items() if n != name]
+            others = [
+                (places.get(n, "beside"), planes[index].region)
+                for n, planes in fixed.items()
+                if index in planes
+            ]
+            others += [(places.get(n, "beside"), r.section(0, z)) for n, r in drawn.items() if n != name]
             outcome = yielded(outcome, others)
             if z in own:
                 outcome = _completed(own[z], outcome) if kept or not section.size else outcome
@@ -131,8 +139,7 @@ def _columns(outlines: list[Section]) -> Iterator[tuple[Region, tuple[Section, .
     if any(axis for axis, *_ in outlines):
         yield every, tuple(outlines)
         return
-    shadows = pieces(Region(every.mask.max(axis=0), every.corner[1:]))
-    for shadow in (s for s in shadows if s.size >= max(s.size for s in shadows) / 20):
+    for shadow in sizeable(Region(every.mask.max(axis=0), every.corner[1:])):
         own = {z: part for _, z, r in outlines if (part := r.without(r.without(shadow))).size}
         yield stacked(own), tuple((0, z, part) for z, part in own.items())
 

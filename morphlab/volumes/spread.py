@@ -1,17 +1,21 @@
 """The one way through z and t, for `segment` and for the workbench alike."""
 
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Collection, Generator, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from ..evolution import Method, Outcome, Status, joined
 from ..shapes.prompt import Prompt, Section
+from ..shapes.region import neighbours, union
 from ..shapes.seeds import Index
 from . import solid
-from .others import Planes, place_of
+from .others import Place, Planes, place_of
 from .propagate import Found, Track, beside, propagate
 from .stack import Stack
+
+RUN = 4  # slices
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +28,8 @@ class Known:
         The planes to start from.
     mended
         Planes that were found before, and then corrected. They are kept, and carried on from.
+    loaded
+        The anchors that came from a mask.
     extent, exact
         Its first and last slice, or frame if there are no slices; and whether it is known to reach them.
     seed
@@ -34,10 +40,23 @@ class Known:
 
     anchors: Planes
     mended: Planes = field(default_factory=dict)
+    loaded: Collection[Index] = ()
     extent: tuple[int, int] | None = None
     exact: bool = True
     seed: Prompt | None = None
     sections: Mapping[Index, list[Section]] = field(default_factory=dict)
+
+    def slices(self, frame: Index, count: int) -> tuple[int, int]:
+        """Its extent in a frame. Unless that is exact, a mask of many slices in a row ends where it stops."""
+        first, last = self.extent or (0, count - 1)
+        held = {index[-1] for index in self.anchors if index[:-1] == frame}
+        if held and not (self.extent and self.exact):
+            loaded = {index[-1] for index in self.loaded if index[:-1] == frame}
+            if len(loaded & set(range(min(held), min(held) + RUN + 1))) >= RUN:
+                first = max(first, min(held))
+            if len(loaded & set(range(max(held) - RUN, max(held) + 1))) >= RUN:
+                last = min(last, max(held))
+        return first, last
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,24 +123,21 @@ class Spread:
                     )
                 yield name, index, outcome
 
-    def _tracks(self, starts: Mapping[str, Planes], bounded: bool, exact: bool) -> dict[str, Track]:
+    @cached_property
+    def _places(self) -> dict[str, dict[str, Place]]:
         everyone = {name: known.anchors for name, known in self.objects.items()} | dict(self.fixed)
+        names = list(everyone)
+        near = neighbours([union(o.region for o in planes.values()) for planes in everyone.values()])
         return {
-            name: Track(
-                starts[name],
-                known.extent if bounded else None,
-                exact and known.exact,
-                {
-                    other: place_of(known.anchors, planes)
-                    for other, planes in everyone.items()
-                    if other != name
-                },
-            )
-            for name, known in self.objects.items()
+            name: {names[k]: place_of(everyone[name], everyone[names[k]]) for k in others}
+            for name, others in zip(self.objects, near, strict=False)
         }
 
     def _tracked(self, starts: Mapping[str, Planes], bounded: bool = False) -> Iterator[Found]:
-        tracks = self._tracks(starts, bounded, exact=True)
+        tracks = {
+            name: Track(starts[name], known.extent if bounded else None, known.exact, self._places[name])
+            for name, known in self.objects.items()
+        }
         for place in sorted({index[1:] for planes in starts.values() for index in planes}):
             yield from propagate(self.stack, self.method, (0, *place), "t", tracks, self.fixed)
 
@@ -129,8 +145,16 @@ class Spread:
         self, starts: Mapping[str, Planes], frames: Mapping[str, set[Index]], first: bool
     ) -> Iterator[Found]:
         """In frames without a seed the object may end short of its extent, as a ventricle does in systole."""
-        tracks = self._tracks(starts, bounded=True, exact=first)
         for frame in sorted(set().union(*frames.values())):
+            tracks = {
+                name: Track(
+                    starts[name],
+                    known.slices(frame, self.stack.sizes["z"]),
+                    first and known.exact and bool(known.extent),
+                    self._places[name],
+                )
+                for name, known in self.objects.items()
+            }
             sections = {name: known.sections.get(frame, []) for name, known in self.objects.items() if first}
             if self.solid or any(sections.values()):
                 seeds = {name: known.seed for name, known in self.objects.items() if first and known.seed}

@@ -1,4 +1,4 @@
-"""Objects of random shape, size, contrast and noise. They keep fitted constants from suiting organs alone."""
+"""Objects of random shape, size, contrast and noise."""
 
 import numpy as np
 from scipy import ndimage
@@ -27,40 +27,6 @@ def assorted(*, rng: int = 0) -> Phantom:
     if random.random() < 0.2:
         clean *= rayleigh(random, truth.shape, 0.8) ** 0.5
     return _seeded(clean + noise * mottle(random, truth.shape, random.choice([0, 0.7])), truth)
-
-
-def crowded(*, rng: int = 0) -> Phantom:
-    """An uneven blob, perhaps with a wall, among neighbours, perhaps in a body with a stronger outline."""
-    random = np.random.default_rng(rng)
-    uniform, radius = random.uniform, np.exp(random.uniform(np.log(6), np.log(70)))
-    shape = (min(int(radius * uniform(5, 8)), 380),) * 2
-    y, x = (np.indices(shape) - shape[0] / 2) / radius
-
-    def blob(away: float, size: float, rough: float = 0.1) -> np.ndarray:
-        """Lengths are in the object's radii."""
-        place = x + 1j * y - away * np.exp(1j * uniform(0, 2 * np.pi))
-        place, stretch = place * np.exp(1j * uniform(0, np.pi)), np.exp(uniform(0, 0.45))
-        reach = np.hypot(place.real * stretch, place.imag / stretch) / size
-        return reach + rough * mottle(random, shape, radius * size / 3) < 1
-
-    truth = _largest(blob(0, 1, uniform(0.02, 0.16)))
-    clean = uniform(0, 0.3) * mottle(random, shape, radius * uniform(0.1, 0.5))
-    if random.random() < 0.6:
-        body = uniform(2, 4)
-        clean[~blob(uniform(0, body - 1.3), body, 0.05)] = random.choice([-2.5, -1, 1.5])
-    for size in uniform(0.3, 1.3, random.integers(6)):
-        clean[blob((1 + size) * uniform(0.9, 1.5), size)] = random.choice([1, 1, uniform(-1.5, 2)])
-    if random.random() < 0.5:
-        wall = radius * uniform(0.1, 0.7) * (1 + 0.3 * mottle(random, shape, radius / 2))
-        clean[ndimage.distance_transform_edt(~truth) < wall] = uniform(-0.5, 0.3)
-    inner = 1 + uniform(0, 0.25) * mottle(random, shape, radius * uniform(0.08, 0.4))
-    for size in uniform(0.1, 0.35, random.integers(3)):
-        inner[blob(uniform(0, 0.7), size)] = uniform(0, 1.8)
-    clean = ndimage.gaussian_filter(np.where(truth, inner, clean), uniform(0.5, 0.8 + radius / 20))
-    clean = 0.3 + (clean - clean.min() if random.random() < 0.65 else clean.max() - clean)
-    if random.random() < 0.25:
-        clean *= rayleigh(random, shape, (0.7, 1.5)) ** 0.3
-    return _seeded(clean + uniform(0.02, 0.18) * mottle(random, shape, random.choice([0, 0.7])), truth)
 
 
 def egg(*, rng: int = 0) -> Phantom:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -59,13 +58,6 @@ class Agreement:
         cells = self.frame.region_from_image(found)
         return float(np.mean([cells.dice(Region(level > 0, (0, 0, 0))) for level in self.levels]) ** 2)
 
-    @cached_property
-    def by_slice(self) -> np.ndarray:
-        inside = self.levels > 0
-        most = inside.mean(axis=0) >= 0.5
-        sums = inside.sum(axis=(2, 3)) + most.sum(axis=(1, 2))
-        return (2 * (inside & most).sum(axis=(2, 3)) / np.maximum(sums, 1)).mean(axis=0)
-
     def alternatives(self) -> list[tuple[list[np.ndarray], float]]:
         return []
 
@@ -78,17 +70,16 @@ class SolidGuide:
         frame = frame_round(volume, median_box(sweeps))
         levels = np.array([one.level(frame) for one in sweeps])
         self.view, self.ranking = volume.viewed(frame, prompt.seed.spread(1)), Agreement(frame, levels)
-        level = np.sort(levels, axis=0)[[(len(levels) - 1) // 2, len(levels) // 2]].mean(axis=0)
+        level = np.median(levels, axis=0)
         under = frame.region_from_image(prompt.seed).within(whole(frame.shape))
         if not (level[under] > 0).any():
             level = levels[0]
         level = snap.snapped(redistance(level), self.view.grey, 1.0)
-        rivals = Region(np.zeros(frame.shape, bool), (0, 0, 0))
-        cells = np.rint(frame.from_image(prompt.rivals.reshape(-1, 3))).astype(int)
-        cells = cells[Region(level > 1, rivals.corner).holds(cells)]
-        if len(cells):
-            rivals.mask[tuple(cells.T)] = True
-            level = np.minimum(level, (distance_to(rivals.mask) - distance_to(under)) / 2)
+        rivals = frame.from_image(prompt.rivals.reshape(-1, 3))
+        if len(held := rivals[Region(level > 1, (0, 0, 0)).holds(rivals)]):
+            level = np.minimum(
+                level, (distance_to(Region.at(held).within(whole(frame.shape))) - distance_to(under)) / 2
+            )
         inside = pieces_under(level > 0, under, least=0)
         inside = fill_holes(inside, inside.sum() / 4)
         level = np.where(inside, np.maximum(level, np.float32(0.01)), np.minimum(level, np.float32(-0.01)))

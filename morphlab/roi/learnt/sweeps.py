@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from ...features.view import Frame, Scene
-from ...shapes.components import pieces
+from ...shapes.components import sizeable
 from ...shapes.distance import redistance
 from ...shapes.prompt import Previous, Prompt
 from ...shapes.region import Region, union
@@ -15,7 +15,6 @@ from .estimate import Estimator
 from .weights import Weights
 
 STRIDE = 0.2  # the step between the planes that are looked at, in radii of the outline
-SLIVER = 50  # a piece is dropped once the largest is this many times its size
 FAR = 3.0  # cells; a sweep's signed distances count for no more, so that the others can outvote it
 Chain = dict[int, Region]  # outlines by their plane's index
 
@@ -95,12 +94,9 @@ def carried(
     weights: Weights, source: Scene, outline: Region, target: Scene, gap: float, sure: bool
 ) -> Region:
     """Each piece of `outline` in the next plane, unless it has ended. If `sure`, the likeliest has not."""
-    parts = pieces(outline)
-    least = max(part.size for part in parts) / SLIVER
     estimates = [
         Estimator(weights, target, Prompt(part, previous=Previous(source, part, np.zeros(2), gap))).first()
-        for part in parts
-        if part.size >= least
+        for part in sizeable(outline)
     ]
     bar = min(0.5, max(e.present for e in estimates)) if sure else 0.5
     return union(e.region for e in estimates if e.present >= bar)
