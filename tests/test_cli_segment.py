@@ -121,7 +121,7 @@ def test_seeds_and_corrections_reach_the_library(calls):
     }
     assert discs == {"a": [ml.Disc((30, 25), 3)], "b": [ml.Disc((34, 68), 4)]}
     assert named == {"exclude": {"b": [[(1, 2)]]}, "candidate": 2}
-    assert volume == {"mode": "plane", "extent": (1, 3), "candidate": 0}
+    assert volume == {"mode": "plane", "extent": {"object": (1, 3)}, "candidate": 0}
 
 
 def test_settings_reach_the_method(calls):
@@ -244,3 +244,12 @@ def test_named_structures_as_start_truth_and_output(ending):
     with pytest.raises(ml.InputError, match="left, right; choose the truth with --structure"):
         invoke(clicked)
     assert "Dice 0.000" in invoke(f"{clicked} --structure left").output
+
+
+def test_boxes_channels_and_extents_by_name():
+    ml.write(ml.as_image(SCAN // 2, spacing=(4, 0.5, 0.5)), "other.nii.gz")
+    boxes = "--box a=2,15,10:2,45,40 --box b=2,22,56:2,46,80"
+    run(f"volume.nii.gz --channel other.nii.gz {boxes} --extent 1,3 --extent b=2,4 -o mask.nii.gz")
+    labels = ml.read("mask.nii.gz").values
+    assert ml.compare(labels == 1, LEFT & (Z >= 1) & (Z <= 3)).dice > 0.95
+    assert ml.compare(labels == 2, RIGHT & (Z >= 2)).dice > 0.95

@@ -69,9 +69,9 @@ def seeded(
             continue
         sampler = sampler or Sampler(scene, truth.spread(1)[0])
         for kind in [users.kind(rng) for _ in range(repeats)]:
-            prompt = users.seed(
-                rng, truth, scene.shape, "box" if example.outer and kind == "click" else kind, example.zoom
-            )
+            if example.outer and kind in ("click", "disc"):
+                kind = "box"
+            prompt = users.seed(rng, truth, scene.shape, kind, example.zoom)
             scale = example.zoom * log_uniform(rng, 0.6, 1.3)
             yield (
                 sampler,

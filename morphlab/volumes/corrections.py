@@ -12,7 +12,7 @@ from ..features.edges import blur
 from ..features.view import Scene
 from ..roi.learnt import Candidates
 from ..roi.learnt.solid import frame_round, median_box, thin
-from ..roi.learnt.sweeps import Sweep, sweep
+from ..roi.learnt.sweeps import FAR, Sweep, sweep
 from ..roi.learnt.weights import load
 from ..shapes.components import pieces, pieces_under
 from ..shapes.distance import distance_map, distance_to
@@ -25,6 +25,7 @@ from .propagate import between
 from .stack import Stack
 
 CENTRAL = 0.7  # an exclusion at this share of a section's depth, or deeper, means all of that section
+LOCAL = 1.3  # radii of the correction in its plane, within which it acts freely
 MOST_SPREAD = 12  # marks that are followed in 3D in one call; any others act in their own slices
 
 
@@ -155,9 +156,15 @@ def _spread(
     frame = frame_round(volume, np.array([corners.min(axis=0), corners.max(axis=0)]), cubic=False)
     level = np.median([one.level(frame) for one in sweeps], axis=0) * (1 if grows else -1)
     old = frame.region_from_image(solid).within(whole(frame.shape))
+    # People mark the middle of a fault, so far from the mark the sweeps must be surer to change anything.
+    size = np.median([_width(one, solid, volume) for one in sweeps])
+    axes = zip(frame.origin - point, frame.step, frame.shape, volume.spacing, strict=True)
+    squares = np.ix_(*(((first + step * np.arange(n)) * unit) ** 2 for first, step, n, unit in axes))
+    level -= FAR * np.maximum(np.sqrt(sum(squares)) / size / LOCAL - 1, 0).astype(np.float32)
     changed = (level > 0) & (old != grows)
-    near = np.zeros(frame.shape, bool)
-    near[tuple(np.rint(frame.from_image(point)).astype(int).clip(0, np.subtract(frame.shape, 1)))] = True
+    near = Region.at(frame.from_image(point[None]).clip(0, np.subtract(frame.shape, 1))).within(
+        whole(frame.shape)
+    )
     # The two solids differ by a thin skin nearly everywhere, which must not join one change to another.
     thick = np.moveaxis(blur(np.moveaxis(changed, 0, -1), 1.2, 2), -1, 0) > 0.7
     part = pieces_under(
@@ -166,7 +173,24 @@ def _spread(
     if not part.any():
         return solid
     change = frame.region_to_image(Field(np.minimum(level, 2.5 - distance_to(part)), (0, 0, 0)), volume.shape)
-    return union([solid, change]) if grows else solid.without(change)
+    if grows:
+        return union([solid, change])
+    rest = solid.without(change)
+    scraps = (
+        [p for p in pieces(rest, most=200) if p.size < change.size / 4 and p.size < rest.size / 4]
+        if rest.size
+        else []
+    )
+    whole_before = {p.size for p in pieces(solid, most=200)} if scraps else set()
+    return rest.without(union((p for p in scraps if p.size not in whole_before), 3))
+
+
+def _width(one: Sweep, solid: Region, volume: Scene) -> float:
+    """The radius of a disc as large as the correction in the plane that a sweep started from."""
+    [(index, chain)] = one.chains.items()
+    before, after = solid.section(one.axis, index), chain[index]
+    area = before.size + after.size - 2 * before.overlap(after)
+    return float(np.sqrt(max(area, 9) * np.delete(volume.spacing, one.axis).prod() / np.pi))
 
 
 def _central(section: Region, point: np.ndarray) -> bool:

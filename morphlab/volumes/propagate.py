@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..evolution import Method, Outcome, Status, joined
+from ..roi.learnt.course import Course
 from ..shapes.components import pieces_apart
 from ..shapes.distance import exclusive, signed_distance
 from ..shapes.raster import fill
@@ -52,6 +53,7 @@ class _Last:
     steps: int = 0
     trust: float = 1.0
     skipped: Index | None = None
+    course: Course | None = None
 
 
 def propagate(
@@ -153,6 +155,12 @@ class _Walk:
         """One bad plane is stepped over, and filled in from its neighbours. Along t an object does not end:
         where it cannot be found it is lost, and is looked for again in the next frame."""
         last, index, left = self.live[name], self.route[k], self._sure(name, k)
+        before, course = last.outcome.region, None
+        if found.ranking is not None and not self.in_time:
+            course = (last.course or Course(before.size, before.size)).then(
+                found.region.size, found.ranking.present
+            )
+            good = good and not course.ended
         if not good:
             if last.index == self.route[k - 1] and self._is_bad(name, k):
                 self.live[name] = replace(last, skipped=index)
@@ -165,12 +173,14 @@ class _Walk:
                 return []
             if found.ranking is None or found.status in (Status.COLLAPSED, Status.LEAKED):
                 found = _tapered(found, last.outcome, left, self.stack)
-        before, trust = last.outcome.region, last.trust
+        trust = last.trust
         if found.confidence is not None and found.region.size:
             trust *= min(found.region.overlap(before) / found.region.size / HELD, 1) ** 0.5
             steady = min(found.region.dice(before) / STEADY, 1)
             found = replace(found, confidence=found.confidence * trust * steady).judged()
-        self.live[name] = _Last(index, found if found.region.size else last.outcome, last.steps + 1, trust)
+        self.live[name] = _Last(
+            index, found if found.region.size else last.outcome, last.steps + 1, trust, course=course
+        )
         filled = [(last.skipped, between(last.outcome, found))] if last.skipped else []
         return [*filled, (index, found)]
 

@@ -307,3 +307,9 @@ def test_propagation_starts_from_the_seed_when_the_slice_in_sight_is_empty(ui):
     ui.do("base", plane=[1])
     assert ui.do("apex", plane=[6])["can"]["propagate"]
     assert ui.do("propagate", plane=[6])["message"][1] == "Found 5 more slices."
+
+
+def test_a_seed_in_nothing_says_that_it_is_probably_wrong():
+    ui = Driver(np.random.default_rng(0).normal(size=(96, 96)), log=False)
+    ui.do("seed", plane=[], points=[[48, 48]])
+    assert "probably wrong" in ui.bench.controller.message[1]

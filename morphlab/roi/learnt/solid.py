@@ -8,9 +8,9 @@ import numpy as np
 from ...features.density import kernel_density, quantise
 from ...features.view import Frame, Scene
 from ...shapes.components import fill_holes, pieces_under
-from ...shapes.distance import distance_to, redistance
+from ...shapes.distance import distance_map, distance_to, redistance
 from ...shapes.prompt import Prompt
-from ...shapes.region import Field, Region, whole
+from ...shapes.region import Field, Region, stacked, union, whole
 from ...threads import mapped
 from ..prediction import ROI
 from . import snap
@@ -19,7 +19,7 @@ from .sweeps import Sweep, sweep
 from .weights import Weights
 
 SIDE = 64  # a box this many voxels across, or fewer, is seen voxel by voxel
-THIN = 0.3  # slices are thin if they are at most this many of the object's radii apart
+THIN = 0.5  # slices are thin if they are at most this many of the object's radii apart
 
 
 def frame_round(volume: Scene, box: np.ndarray, cubic: bool = True) -> Frame:
@@ -100,34 +100,40 @@ class SolidGuide:
 
 
 def _sweeps(weights: Weights, volume: Scene, prompt: Prompt) -> list[Sweep]:
-    """One from the outlines across each axis. An axis that has none gets one, if the slices are thin."""
+    """One from the outlines across each axis. A single outline is joined by two more, if the slices are thin."""
     given: dict[int, dict[int, Region]] = {}
     slices = ((0, z, prompt.seed.section(0, z)) for z in range(volume.shape[0]))  # of models that have merged
     for axis, index, outline in prompt.sections or (one for one in slices if one[2].size):
         given.setdefault(axis, {})[index] = outline
+    if sum(map(len, given.values())) == 1 and (
+        0 not in given or thin(volume, sum(r.size for r in given[0].values()))
+    ):
+        given |= {axis: _seeded(weights, volume, prompt, axis) for axis in range(3) if axis not in given}
 
     def swept(axis: int) -> Sweep:
-        return sweep(weights, volume, axis, given[axis], prompt.bounded and axis == 0)
+        across = union((stacked(own, other) for other, own in given.items() if other != axis), 3)
+        seen = (
+            (across.window[axis].start, across.window[axis].stop - 1)
+            if len(given) == 3
+            else (-np.inf, np.inf)
+        )
+        return sweep(weights, volume, axis, given[axis], prompt.bounded and axis == 0, seen)
 
-    lacking = [axis for axis in range(3) if axis not in given]
-    if 0 in given and not thin(volume, max(outline.size for outline in given[0].values())):
-        lacking = []
-    if not prompt.found:
-        given |= {axis: _seeded(weights, volume, prompt, axis) for axis in lacking}
-        return mapped(swept, list(given))
-    first = mapped(swept, list(given))
-    if lacking:
-        frame = frame_round(volume, median_box(first))
-        level = np.mean([one.level(frame) for one in first], axis=0)
-        given |= {axis: _widest(weights, volume, frame, level, axis) for axis in lacking}
-    return first + mapped(swept, [axis for axis in lacking if given[axis]])
+    return mapped(swept, list(given))
 
 
 def _seeded(weights: Weights, volume: Scene, prompt: Prompt, axis: int) -> dict[int, Region]:
-    """The outline across `axis` that the same seed would have given, had it been drawn there."""
+    """The outline across `axis` that the same seed would give there; for an outline, a disc well inside it."""
     points = prompt.seed.points()
     centre = points[np.linalg.norm(points - prompt.seed.centre, axis=1).argmin()]
-    radius = max(0.85 * np.sqrt(len(points) * volume.spacing[1:].prod() / np.pi), volume.spacing.min())
+    radius = np.sqrt(len(points) * volume.spacing[1:].prod() / np.pi) * 0.85
+    if prompt.found:
+        flat = int(np.argmin(prompt.seed.mask.shape))
+        depth = distance_map(prompt.seed.section(flat, prompt.seed.corner[flat]), 1)
+        deepest = np.add(np.unravel_index(depth.values.argmax(), depth.values.shape), depth.corner)
+        centre = np.insert(deepest, flat, prompt.seed.corner[flat])
+        radius = 0.55 * depth.values.max() * np.delete(volume.spacing, flat).min()
+    radius = max(radius, volume.spacing.min())
     plane, spacing = volume.section(axis, centre[axis]), np.delete(volume.spacing, axis)
     y, x = (
         (np.arange(n) - at) * step
@@ -138,13 +144,3 @@ def _seeded(weights: Weights, volume: Scene, prompt: Prompt, axis: int) -> dict[
         weights, plane, Prompt(seed, kind="click" if prompt.kind == "click" else "disc")
     ).first()
     return {int(centre[axis]): found.region if found.region.size else seed}
-
-
-def _widest(weights: Weights, volume: Scene, frame: Frame, level: np.ndarray, axis: int) -> dict[int, Region]:
-    """A solid's widest section across `axis`, as the refiner would have it."""
-    cell = int(np.moveaxis(level > 0, axis, 0).sum(axis=(1, 2)).argmax())
-    index = int(np.clip(round(frame.origin[axis] + cell * frame.step[axis]), 0, volume.shape[axis] - 1))
-    plane = volume.section(axis, index)
-    model = frame.section(axis).region_to_image(Field(level.take(cell, axis), (0, 0)), plane.shape)
-    found = Estimator(weights, plane, Prompt(model, found=True)).first().region if model.size else model
-    return {index: found} if found.size else {}

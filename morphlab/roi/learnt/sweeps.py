@@ -11,10 +11,12 @@ from ...shapes.components import sizeable
 from ...shapes.distance import redistance
 from ...shapes.prompt import Previous, Prompt
 from ...shapes.region import Region, union
+from .course import Course
 from .estimate import Estimator
 from .weights import Weights
 
-STRIDE = 0.2  # the step between the planes that are looked at, in radii of the outline
+STRIDE = 0.3  # the step between the planes that are looked at, in radii of the outline
+NARROWING = 0.9
 FAR = 3.0  # cells; a sweep's signed distances count for no more, so that the others can outvote it
 Chain = dict[int, Region]  # outlines by their plane's index
 
@@ -51,55 +53,73 @@ class Sweep:
 
 
 def sweep(
-    weights: Weights, volume: Scene, axis: int, outlines: Mapping[int, Region], bounded: bool = False
+    weights: Weights,
+    volume: Scene,
+    axis: int,
+    outlines: Mapping[int, Region],
+    bounded: bool = False,
+    seen: tuple[float, float] = (-np.inf, np.inf),
 ) -> Sweep:
-    """If `bounded`, the object is known to reach the volume's first and last planes."""
+    """If `bounded`, the object is known to reach the volume's first and last planes.
+
+    `seen` is how far it reaches along `axis` in other planes. Past that it goes on only while it narrows.
+    """
     starts, count = sorted(outlines), volume.shape[axis]
     chains = {start: {start: outlines[start]} for start in starts}
     for start, end in ((starts[0], -1), (starts[-1], count)):
-        chains[start] |= _chain(weights, volume, axis, start, outlines[start], end, bounded)
+        chains[start] |= _chain(weights, volume, axis, start, outlines[start], end, bounded, seen)
     for pair in pairwise(starts):
         joined = bool(outlines[pair[0]].overlap(outlines[pair[1]]))
         for start, end in (pair, pair[::-1]):
-            chains[start] |= _chain(weights, volume, axis, start, outlines[start], end, joined or bounded)
+            chains[start] |= _chain(
+                weights, volume, axis, start, outlines[start], end, joined or bounded, seen
+            )
             chains[start][end] = outlines[end]
     return Sweep(axis, chains)
 
 
 def _chain(
-    weights: Weights, volume: Scene, axis: int, start: int, outline: Region, end: int, sure: bool
+    weights: Weights,
+    volume: Scene,
+    axis: int,
+    start: int,
+    outline: Region,
+    end: int,
+    sure: bool,
+    seen: tuple[float, float],
 ) -> Chain:
     """The outlines after `start` and before `end`. The last is empty, unless the object reaches that far."""
     chain: Chain = {}
     place, direction = start, 1 if end > start else -1
     gap = float(volume.spacing[axis] / np.sqrt(np.delete(volume.spacing, axis).prod()))
-    widest, most = 0.0, np.inf
+    course, most = Course(outline.size, outline.size), np.inf
     while (left := abs(end - place) - 1) and outline.size:
-        radius = (outline.size / np.pi) ** 0.5
-        widest = max(widest, radius)
-        stride = int(min(max(round(STRIDE * (radius + widest) / 2 / gap), 1), left, most))
+        radius = ((outline.size + course.widest) / 2 / np.pi) ** 0.5
+        stride = int(min(max(round(STRIDE * radius / gap), 1), left, most))
         target = place + direction * stride
-        found = carried(
-            weights, volume.section(axis, place), outline, volume.section(axis, target), stride * gap, sure
+        found, present = _carried(
+            weights, volume.section(axis, place), outline, volume.section(axis, target), stride * gap
         )
-        if not found.size and stride > 1 and most == np.inf:
-            most = -(-stride // 3)  # the end is near, so find it more exactly
-            continue
-        place, outline = target, found
+        after = course.then(found.size, present)
+        beyond = not seen[0] <= target <= seen[1] and found.size > NARROWING * outline.size
+        if not sure and (after.ended or beyond):
+            if stride > 1 and most == np.inf:
+                most = -(-stride // 3)  # the end is near, so find it more exactly
+                continue
+            found = Region.empty()
+        place, outline, course = target, found, after
         chain[place] = outline
     return chain
 
 
-def carried(
-    weights: Weights, source: Scene, outline: Region, target: Scene, gap: float, sure: bool
-) -> Region:
-    """Each piece of `outline` in the next plane, unless it has ended. If `sure`, the likeliest has not."""
-    estimates = [
-        Estimator(weights, target, Prompt(part, previous=Previous(source, part, np.zeros(2), gap))).first()
-        for part in sizeable(outline)
-    ]
-    bar = min(0.5, max(e.present for e in estimates)) if sure else 0.5
-    return union(e.region for e in estimates if e.present >= bar)
+def _carried(
+    weights: Weights, source: Scene, outline: Region, target: Scene, gap: float
+) -> tuple[Region, float]:
+    """The pieces of `outline` that go on in the next plane, or else the likeliest; and that one's chance."""
+    prompts = (Prompt(part, previous=Previous(source, part, np.zeros(2), gap)) for part in sizeable(outline))
+    estimates = [Estimator(weights, target, prompt).first() for prompt in prompts]
+    present = max(estimate.present for estimate in estimates)
+    return union(e.region for e in estimates if e.present >= min(present, 0.5)), present
 
 
 def _interpolated(chain: Chain, frame: Frame, places: np.ndarray) -> np.ndarray:
