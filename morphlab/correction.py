@@ -1,6 +1,6 @@
 """Corrections. Each starts from an outline, and changes only the stretch of it that it touches."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +15,7 @@ from .shapes.prompt import Prompt
 from .shapes.region import Region, corner_of, union, widened
 
 Marks = Mapping[str, np.ndarray]  # the "through", "include" and "exclude" points of one plane
-AGREED = 0.035  # two outlines agree where they lie closer than this share of the object's width, or a pixel
+AGREED = 0.045  # two outlines agree where they lie closer than this share of the object's width, or a pixel
 SHALLOW = 0.4  # an exclusion that is less deep than this share of the object's depth pushes its boundary in
 
 
@@ -47,8 +47,7 @@ def corrected(
         )
     found = found.cut_to(_cut(found.region, prompt.exclude))
     if found.region.size:
-        contours, region = obey([respace(contour, 1.0) for contour in found.contours], prompt, scene.shape)
-        found = replace(found, region=region, traced=contours)
+        found = _bent(found, prompt, scene.shape)
     if not len(new.through) and not len(new.exclude):
         found = found.cut_to(union([found.region, before]))
     if not len(new.through) and not len(new.include):
@@ -78,7 +77,7 @@ def _confined(region: Region, before: Region, after: Region, prompt: Prompt) -> 
     """`region`, with those changes from `before` to `after` that reach a mark and go its way."""
     window = widened(union([before, after, Region.at(prompt.marks)]).window, 3)
     old, new = (signed_distance(r.within(window)) for r in (before, after))
-    agreed = max(AGREED * max(before.size, after.size) ** 0.5, 1.0)
+    agreed = max(AGREED * before.size**0.5, 1.4)
     outside = ~before.holds(prompt.through)
     level = old
     for sign, points in (
@@ -95,6 +94,19 @@ def _confined(region: Region, before: Region, after: Region, prompt: Prompt) -> 
         weight = np.clip(1.5 - distance_to(stretch) / (2 * agreed), 0, 1)
         level = level + sign * weight * change
     return union([region.without(before), Region.of(level > 0, corner_of(window))])
+
+
+def _bent(outcome: Outcome, prompt: Prompt, shape: Sequence[int]) -> Outcome:
+    contours, bent = obey([respace(contour, 1.0) for contour in outcome.contours], prompt, shape)
+    # Respacing a contour moves the odd pixel anywhere, which is no part of the correction.
+    window = widened(union([outcome.region, bent]).window, 1)
+    before = outcome.region.within(window)
+    labels, sizes = components(before ^ bent.within(window))
+    sizes[labels[Region.at(prompt.marks).within(window)]] += 3
+    sizes[0] = 0
+    return replace(
+        outcome, region=Region.of(before ^ (sizes > 2).take(labels), corner_of(window)), traced=contours
+    )
 
 
 def _cut(region: Region, points: np.ndarray) -> Region:

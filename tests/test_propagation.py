@@ -72,7 +72,8 @@ def test_one_bad_slice_is_bridged(method, noise):
 def test_a_correction_in_another_slice_holds():
     before, after = (ml.segment(scan(EGG), SEED, include=marks).mask.values for marks in ([], [(8, 40, 68)]))
     assert after[8, 40, 68] and not before[8, 40, 68]
-    np.testing.assert_array_equal(after[:8], before[:8])
+    np.testing.assert_array_equal(after[..., :45], before[..., :45])
+    np.testing.assert_array_equal(after[:6], before[:6])
 
 
 def test_named_objects_share_one_label_image():

@@ -58,7 +58,7 @@ def test_training_lowers_the_loss_and_goes_on_from_a_checkpoint(tmp_path, monkey
 def test_the_refiner_is_shown_every_task(real):
     stack = ml.phantoms.heart_mr_stack()
     scan = sets.Scan("a", stack.image.values[..., None], {"lv": stack.truth.values}, (8, 1.4, 1.4))
-    source = Source({"acdc": [scan]}, mixed=False) if real else SYNTHETIC
+    source = Source({"acdc": [scan]}, made_up=0) if real else SYNTHETIC
     samples = Refiner(source, weights.load().finder).samples(np.random.default_rng(0))
     inputs, truth = map(np.array, zip(*itertools.islice(samples, 200), strict=True))
     assert np.isfinite(inputs).all() and truth.min() > -1e-5 and truth.max() < 1 + 1e-5

@@ -11,10 +11,11 @@ from torch.nn import functional
 from tqdm.auto import tqdm
 
 from ..io.atomic import atomic
-from .network import UNet
+from .muon import Muon
+from .network import PRECISION, UNet
 
 Sample = tuple[np.ndarray, np.ndarray]  # the input maps, and the share of each cell that the truth covers
-BATCH, FRESH = 32, 15  # each step draws a batch from the latest samples, after adding this many
+BATCH, FRESH = 32, 18  # each step draws a batch from the latest samples, after adding this many
 MEMORY = 4096
 RATE = 4e-3
 CHECKPOINT = 500  # steps
@@ -45,21 +46,16 @@ def mask_losses(
     return 1 - dice(masks.sigmoid()) + 3 * entropy, dice((masks.detach() > 0).float())
 
 
-def train(task: Task, steps: int, checkpoint: Path, seed: int = 0) -> UNet:
-    """Train until `steps` are done, going on from `checkpoint` if that exists."""
-    torch.manual_seed(seed)
-    network = task.network()
+def train(task: Task, steps: int, checkpoint: Path, start: UNet | None = None, rate: float = RATE) -> UNet:
+    """Train a new network, or `start`, until `steps` are done. If `checkpoint` exists, go on from there."""
+    torch.manual_seed(0)
+    network = (start or task.network()).train()
     named = dict(network.named_parameters())
     hidden = [
         p for name, p in named.items() if p.ndim == 2 and name.split(".")[1] not in ("masks", "numbers")
     ]
     others = [p for p in named.values() if all(p is not q for q in hidden)]
-    optimisers = [
-        torch.optim.Muon(
-            hidden, RATE, weight_decay=0.05, momentum=0.9, ns_steps=4, adjust_lr_fn="match_rms_adamw"
-        ),
-        torch.optim.AdamW(others, RATE, (0.9, 0.98), weight_decay=0.0, fused=True),
-    ]
+    optimisers = [Muon(hidden, rate), torch.optim.AdamW(others, rate, (0.9, 0.98), weight_decay=0.0, fused=True)]
     parts: list[Any] = [network, *optimisers]
     done = 0
     if checkpoint.exists():
@@ -67,18 +63,17 @@ def train(task: Task, steps: int, checkpoint: Path, seed: int = 0) -> UNet:
         for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)
 
-    rng, mean = np.random.default_rng([seed, done]), None
+    rng, mean = np.random.default_rng([steps, done]), None
     batches = _batches(rng, task.samples(rng))
     for step in (bar := tqdm(range(done, steps), initial=done, total=steps, mininterval=10)):
         batch = task.varied(rng, next(batches))
         inputs = batch[..., :-1].contiguous()
-        with torch.autocast("cpu", torch.bfloat16):
-            masks, numbers = network(inputs)
+        masks, numbers = network(inputs)
         loss = task.loss(masks, numbers, inputs, batch[..., -1].float())
         loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0, error_if_nonfinite=True, foreach=True)
         for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = RATE * min((step + 1) / 50, 1, (steps - step) / (0.7 * steps))
+            optimiser.param_groups[0]["lr"] = rate * min((step + 1) / 50, 1, (steps - step) / (0.7 * steps))
             optimiser.step()
             optimiser.zero_grad()
         mean = loss.item() if mean is None else 0.99 * mean + 0.01 * loss.item()
@@ -96,7 +91,7 @@ def _batches(rng: np.random.Generator, samples: Iterator[Sample]) -> Iterator[Te
         for _ in range(FRESH if count else 8 * BATCH):
             inputs, truth = next(samples)
             if not count:
-                memory = torch.empty(MEMORY, *truth.shape, inputs.shape[-1] + 1, dtype=torch.bfloat16)
+                memory = torch.empty(MEMORY, *truth.shape, inputs.shape[-1] + 1, dtype=PRECISION)
             memory[count % MEMORY, ..., :-1], memory[count % MEMORY, ..., -1] = (
                 torch.from_numpy(inputs),
                 torch.from_numpy(truth),

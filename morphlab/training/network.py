@@ -10,6 +10,8 @@ from torch.nn import functional
 from ..roi.learnt.network import BLOCKS, Network, unet
 
 WIDTHS = (32, 64, 96, 128)
+# Half precision is twice as fast on a processor that has it, and ten times slower on any other.
+PRECISION = torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
 
 
 class _Wrap(torch.autograd.Function):
@@ -76,7 +78,8 @@ class UNet(nn.Module):
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """As `roi.learnt.network.Network`, for a batch."""
-        maps, numbers = unet(self, inputs.permute(0, 3, 1, 2))
+        with torch.autocast("cpu", enabled=PRECISION is torch.bfloat16):
+            maps, numbers = unet(self, inputs.permute(0, 3, 1, 2))
         return functional.pixel_shuffle(maps.float().contiguous(), 2), numbers.float().flatten(1)
 
     def convolve(self, name: str, maps: Tensor, stride: int = 1) -> Tensor:

@@ -47,6 +47,13 @@ class RealExamples:
         values = imaged(rng, rng, recoloured(rng, values, mask), real=True)
         return Example(values, [Region.of(mask)], zoom, target.structure == "epicardium")
 
+    def untouched(self, rng: np.random.Generator) -> Example:
+        """A whole slice, as a user would bring it."""
+        target = self._target(rng, self._any)
+        values = target.scan.values[target.z].astype(np.float32)
+        values = (values - values.min()) ** np.float32(log_uniform(rng, 0.75, 1.33))
+        return Example(values, [target.region], outer=target.structure == "epicardium")
+
     def pair(self, rng: np.random.Generator) -> Example:
         """An object in two slices of a volume; or in one slice and a moved copy, as in two frames."""
         along_z = rng.random() < 0.8

@@ -9,24 +9,32 @@ from .example import Example
 from .real import RealExamples
 from .sets import Scan
 
-SYNTHETIC = 0.5  # the share of scenes; each has two or three objects, and a real one has one
-SYNTHETIC_PAIRS = 0.2
+SYNTHETIC_PAIRS = 0.4  # how often a pair is synthetic, beside a single scene
 
 
 class Source:
-    """Examples from `scans`, by the name of their set, and synthetic ones unless `mixed` is false."""
+    """Examples from `scans`, by the name of their set, and synthetic ones.
 
-    def __init__(self, scans: Mapping[str, Sequence[Scan]], mixed: bool = True) -> None:
+    Parameters
+    ----------
+    made_up
+        The share of synthetic scenes. Each has two or three objects, and a real one has one.
+    untouched
+        The share of the real slices that are left as they are.
+    """
+
+    def __init__(self, scans: Mapping[str, Sequence[Scan]], made_up: float = 0.5, untouched: float = 0.0) -> None:
         scans = {name: own for name, own in scans.items() if own}
-        self.real, self.mixed = RealExamples(scans) if scans else None, mixed
+        self.real = RealExamples(scans) if scans else None
+        self.made_up, self.untouched = made_up, untouched
 
     def one(self, rng: np.random.Generator) -> Example:
-        if self.real is None or rng.random() < SYNTHETIC * self.mixed:
+        if self.real is None or rng.random() < self.made_up:
             return synthetic.scene(rng, self.real)
-        return self.real.one(rng)
+        return self.real.untouched(rng) if rng.random() < self.untouched else self.real.one(rng)
 
     def pair(self, rng: np.random.Generator) -> Example:
         """Objects in two neighbouring planes."""
-        if self.real is None or rng.random() < SYNTHETIC_PAIRS * self.mixed:
+        if self.real is None or rng.random() < SYNTHETIC_PAIRS * self.made_up:
             return synthetic.scene_pair(rng, self.real)
         return self.real.pair(rng)

@@ -32,8 +32,9 @@ def seed(
         )
         window = widened(tuple(sides), 0, shape)
         return Prompt(Region(np.ones(shape_of(window), bool), corner_of(window)), kind=kind)
-    # Most people aim for the middle.
-    centre, room = _inside(rng, depth, rng.choice([0.6, 0.3, 0.0], p=[0.55, 0.25, 0.2]))
+    # Most people aim for the middle, and take more care over a disc than over a click.
+    aims = [0.78, 0.22, 0.0] if kind == "disc" else [0.68, 0.26, 0.06]
+    centre, room = _inside(rng, depth, rng.choice([0.6, 0.27, 0.0], p=aims))
     if kind == "mask":
         drawn = Region.of(_drawing(rng, truth, centre, room).within(whole(shape)))
         return Prompt(drawn if drawn.size else truth, kind=kind)
@@ -42,9 +43,9 @@ def seed(
         draw = rng.random()
         share = (
             rng.uniform(0.28, 0.85)
-            if draw < 0.7
+            if draw < 0.8
             else rng.uniform(0.85, 1.5)
-            if draw < 0.92
+            if draw < 0.97
             else rng.uniform(0.1, 0.3)
         )
         radius = max(radius, share * (room + 0.5))
@@ -61,17 +62,17 @@ def _inside(rng: np.random.Generator, depth: Field, share: float) -> tuple[np.nd
 def _drawing(rng: np.random.Generator, truth: Region, centre: np.ndarray, room: float) -> Region:
     """The outline itself, a rough one, a shrunken one, or a blob, a square or a stroke inside."""
     draw = rng.random()
-    if draw < 0.35:
+    if draw < 0.47:
         return truth
-    if draw < 0.5:
+    if draw < 0.57:
         return disturbed(rng, truth, rng.uniform(0.3, 1))
     depth = distance_map(truth, 1)
-    if draw < 0.65:
+    if draw < 0.69:
         return Region.of(depth.values > depth.values.max() * rng.uniform(0.15, 0.7), depth.corner)
     y, x = (np.indices(depth.values.shape).T + depth.corner - centre).T
     size = max(room * rng.uniform(0.3, 1.1), 1.5)
     wobble = field(rng, y.shape, size + 1)
-    if draw < 0.78:
+    if draw < 0.81:
         mask = np.hypot(y, x) < size * (1 + 0.25 * rng.integers(2) * wobble)
     elif draw < 0.9:
         turn = rng.uniform(0, np.pi) * int(rng.integers(2))

@@ -134,6 +134,15 @@ def _spread(
     point = np.rint([z, *wrong[len(wrong) // 2]]).astype(int).clip(0, np.subtract(volume.shape, 1))
     grows = not solid.holds(point[None])[0]
 
+    areas, k = solid.mask.sum(axis=(1, 2)), z - solid.corner[0]
+    if (
+        kind == "exclude"
+        and len(stroke) == 1
+        and min(areas[:k].sum(), areas[k + 1 :].sum()) < solid.size / 8
+        and _central(section, point[1:])
+    ):
+        return _cut_off(solid, point)
+
     def swept(axis: int) -> Sweep | None:
         place, index = np.delete(point, axis).astype(float), int(point[axis])
         start = solid.section(
@@ -147,8 +156,7 @@ def _spread(
         ).region
         return sweep(load(roi.weights), volume, axis, {index: outline}) if outline.size else None
 
-    area = solid.mask.sum(axis=(1, 2)).max()
-    sweeps = [one for one in mapped(swept, range(3 if thin(volume, area) else 1)) if one]
+    sweeps = [one for one in mapped(swept, range(3 if thin(volume, areas.max()) else 1)) if one]
     if not sweeps:
         return solid if grows else _cut_off(solid, point)
     ours = np.array([solid.corner, np.add(solid.corner, solid.mask.shape) - 1])

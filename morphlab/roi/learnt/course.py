@@ -19,12 +19,13 @@ class Course:
     chance: float = 1.0
     ended: bool = False
 
-    def then(self, area: int, present: float) -> "Course":
+    def then(self, area: int, present: float, shown: bool = False) -> "Course":
         """After one more plane, in which the refiner gives it a chance of `present`.
 
-        One step past its end, the refiner finds something else to follow, so doubts must add up.
+        One step past its end, the refiner finds something else to follow, so doubts must add up. A neck
+        does not end an object that other planes have `shown` to go on.
         """
         chance = present * self.chance**MEMORY
-        necked = self.least < NECK * self.widest and area > WIDENING * self.least
+        necked = not shown and self.least < NECK * self.widest and area > WIDENING * self.least
         least = area if area > self.widest else min(area, self.least)
         return Course(max(area, self.widest), least, chance, chance < LEAST_CHANCE or necked or not area)

@@ -10,8 +10,8 @@ from ...features.view import Scene
 from ...shapes.components import pieces_under
 from ...shapes.prompt import Prompt
 from ...shapes.raster import outline
-from ...shapes.region import Field, Region, shape_of
-from .finder import DISTINCT, Readings, find
+from ...shapes.region import Field, Region, corner_of, shape_of, widened
+from .finder import Readings, find
 from .grids import RADII, Rings, Tile
 from .inputs import Neighbour
 from .refiner import refine, tile_for
@@ -20,6 +20,8 @@ from .weights import Weights
 
 FINDER_WEIGHT = 0.5  # of its log odds, beside the refiner's
 FINISHED = 0.8  # a mask that the estimate overlaps with this Dice is the object's outline, and no mere hint
+DISTINCT = 0.9  # two boundaries with a lower Dice are alternatives
+FILLED = 0.35  # the least share of a box that its object's own box takes
 LOOKS = 3  # the most times that the refiner looks again at an object that runs out of its sight
 
 
@@ -31,54 +33,54 @@ class Estimate:
     ----------
     dice, present
         The Dice that the refiner expects, and the chance that there is an object at all.
-    readings
-        What the finder made of the seed, if there is one.
     """
 
-    scene: Scene
-    weights: Weights
-    prompt: Prompt
+    source: "Estimator"
     tile: Tile
     odds: np.ndarray
     dice: float
     present: float
-    readings: Readings | None
 
     @cached_property
     def region(self) -> Region:
-        return self.tile.frame.region_to_image(Field(self.odds, (0, 0)), self.scene.shape)
+        return self.tile.frame.region_to_image(Field(self.odds, (0, 0)), self.source.scene.shape)
 
     @property
     def unbounded(self) -> bool:
-        return self.readings is not None and self.present < 0.5
+        return self.source.readings is not None and self.present < 0.5
 
     @property
     def finished(self) -> bool:
-        prompt = self.prompt
+        prompt = self.source.prompt
         return prompt.kind == "mask" and not prompt.candidate and self.region.dice(prompt.seed) >= FINISHED
 
     @property
     def task(self) -> str:
-        return "seeded" if self.readings else "corrected" if self.prompt.previous is None else "carried"
+        return (
+            "seeded"
+            if self.source.readings
+            else "corrected"
+            if self.source.prompt.previous is None
+            else "carried"
+        )
 
     def evidence(self, found: Region) -> np.ndarray:
         """What the confidence is a logistic function of: four guesses at the Dice, and a constant."""
         chances = 1 / (1 + np.exp(-np.clip(self.odds, -20, 20)))
         ours = cover(self.tile, found)
         soft = 2 * np.vdot(chances, ours) / (chances.sum() + ours.sum())
-        if self.readings is None:
-            before = [self.present, found.dice(self.prompt.outline)]
+        if self.source.readings is None:
+            before = [self.present, found.dice(self.source.prompt.outline)]
         else:
-            before = [self.readings.dice, found.dice(self.readings.best)]
+            before = [self.source.readings.dice, found.dice(self.source.readings.best)]
         guesses = np.clip([self.dice, soft, *before], 0.02, 0.98)
         return np.append(np.log(guesses / (1 - guesses)), 1)
 
     def confidence(self, found: Region) -> float:
-        return float(1 / (1 + np.exp(-self.evidence(found) @ self.weights.calibrations[self.task])))
+        return float(1 / (1 + np.exp(-self.evidence(found) @ self.source.weights.calibrations[self.task])))
 
     def alternatives(self) -> list[tuple[list[np.ndarray], float]]:
-        others = [] if self.readings is None else self.readings.others
-        return [(outline(region), share) for region, share in others]
+        return [(outline(region), share) for region, share in self.source.others]
 
 
 class Estimator:
@@ -107,21 +109,56 @@ class Estimator:
                 return max(looks, key=lambda look: (not look.cut_off, look.dice))
             scale *= 3
 
+    @cached_property
+    def others(self) -> list[tuple[Region, float]]:
+        """Boundaries that differ from the finder's best and from each other, with their shares.
+
+        After its own readings come a larger object and a smaller: those in a wider and a narrower box.
+        """
+        if self.readings is None or not (best := self.readings.best).size:
+            return []
+        offered = self.readings.others()
+        for middle, scale in ((best.centre, 2.2), (self.prompt.seed.centre, 0.6)):
+            half = scale * np.array(best.mask.shape) / 2
+            window = tuple(
+                slice(round(at - far), round(at + far) + 1) for at, far in zip(middle, half, strict=True)
+            )
+            window = widened(window, 0, self.scene.shape)
+            box = Prompt(Region(np.ones(shape_of(window), bool), corner_of(window)), kind="box")
+            found = Estimator(self.weights, self.scene, box).first().region
+            if found.overlap(self.prompt.seed):
+                offered.append((found, 0.0))
+        kept = [(best, 1.0)]
+        for region, share in offered:
+            if region.size and all(region.dice(other) < DISTINCT for other, _ in kept):
+                kept.append((region, share))
+        return kept[1:]
+
     def first(self) -> Estimate:
         """The estimate from the model that the prompt itself gives."""
         model, rank = self.prompt.outline, self.prompt.candidate
         if self.readings is not None and rank:
-            if rank > len(self.readings.others):
+            if rank > len(self.others):
                 raise InputError(
-                    f"there is no candidate {rank}: this seed has {len(self.readings.others)} alternatives"
+                    f"there is no candidate {rank}: this seed has {len(self.others)} alternatives"
                 )
-            return self._chosen(self.readings.others[rank - 1][0])
+            return self._chosen(self.others[rank - 1][0])
         if self.readings is not None and self.readings.best.size:
             model = self.readings.best
+        vote = self.prompt.kind != "box" or model.mask.size >= FILLED * self.prompt.seed.size
+        if not vote:  # the finder has missed what the box is round
+            box = self.prompt.seed
+            y, x = (np.linspace(-1.05, 1.05, n) for n in box.mask.shape)
+            model = Region(np.hypot(y[:, None], x) <= 1, box.corner) if min(box.mask.shape) > 2 else box
         for _ in range(LOOKS):
-            estimate = self.given(model)
+            estimate = self.given(model, vote)
             inside = estimate.odds > 0
-            if np.count_nonzero(inside[[0, -1]]) + np.count_nonzero(inside[:, [0, -1]]) < 4:
+            cut_off = np.count_nonzero(inside[[0, -1]]) + np.count_nonzero(inside[:, [0, -1]]) >= 4
+            # A mark that changes much may mean another boundary altogether, which one look only begins.
+            if (
+                not (cut_off or (self.prompt.corrected and estimate.region.dice(model) < FINISHED))
+                or not estimate.region.size
+            ):
                 break
             model = estimate.region
         return estimate
@@ -139,6 +176,8 @@ class Estimator:
         tile = tile_for(model, prompt, self.scene.spacing, self.neighbour)
         shown = replace(prompt, exclude=np.vstack([prompt.exclude, prompt.rivals]))
         refined = refine(self.weights.refiner, self.sampler, tile, shown, model, self.neighbour)
+        for sampler in (self.sampler, *([self.neighbour.sampler] if self.neighbour else [])):
+            sampler.forget()
         odds, held = refined.odds, cover(tile, model)
         if self.readings is not None and vote and not model.holds(prompt.rivals).any():
             odds = (odds + FINDER_WEIGHT * self.readings.rings.at(self.readings.odds[0], tile.points)) / (
@@ -147,6 +186,4 @@ class Estimator:
         if not prompt.corrected:
             kept = pieces_under(odds > 0, held > 0.3)
             odds = np.where(kept, odds, -np.abs(odds)) if kept.any() else 8 * held / held.max() - 4
-        return Estimate(
-            self.scene, self.weights, prompt, tile, odds, refined.dice, refined.present, self.readings
-        )
+        return Estimate(self, tile, odds, refined.dice, refined.present)

@@ -14,9 +14,6 @@ from .inputs import ring_inputs
 from .network import Network
 from .sampling import Sampler
 
-DISTINCT = 0.9  # two boundaries with a lower Dice are alternatives
-DOUBT = 2.0  # log odds; the boundaries at this much more and less than even are alternatives too
-
 
 @dataclass(frozen=True, eq=False)
 class Readings:
@@ -57,17 +54,9 @@ class Readings:
         """Whether the object reaches the last rings, and so may be larger than they show."""
         return bool(piece_under(self.odds[0] > 0, self.seed)[:, -3:].any())
 
-    @cached_property
     def others(self) -> list[tuple[Region, float]]:
-        """The readings that differ from the best and from each other, with their shares, largest first."""
-        offered = [*zip(self.odds[1:], self.shares.tolist(), strict=True)]
-        offered += [(self.odds[0] + sign * DOUBT, 0.0) for sign in (1, -1)]
-        kept: list[tuple[Region, float]] = []
-        for odds, share in sorted(offered, key=lambda offer: -offer[1]):
-            region = self.region(odds)
-            if region.size and all(region.dice(r) < DISTINCT for r in [self.best, *(r for r, _ in kept)]):
-                kept.append((region, share))
-        return kept
+        """The other readings and their shares, likeliest first."""
+        return [(self.region(self.odds[1 + k]), float(self.shares[k])) for k in np.argsort(-self.shares)]
 
 
 def find(network: Network, scene: Scene, sampler: Sampler, prompt: Prompt, rings: Rings) -> Readings:

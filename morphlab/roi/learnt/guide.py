@@ -154,7 +154,9 @@ def _view(scene: Scene, estimate: Estimate, roomy: bool) -> View:
     high = np.maximum(np.minimum(np.ceil(high) + 3, np.subtract(scene.shape, 1)) + 0.5, low + 1)
     shape = np.maximum(np.rint((high - low) / step), 2).astype(int)
     step = (high - low) / shape
-    return scene.viewed(Frame(low + step / 2, step, tuple(shape.tolist())), estimate.prompt.seed.spread(1))
+    return scene.viewed(
+        Frame(low + step / 2, step, tuple(shape.tolist())), estimate.source.prompt.seed.spread(1)
+    )
 
 
 def _closed(level: np.ndarray) -> tuple[np.ndarray, bool]:

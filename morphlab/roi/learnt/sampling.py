@@ -21,8 +21,7 @@ class Sampler:
         self.values = scene.values
         cells = np.clip(np.rint(points).astype(int), 0, np.subtract(scene.shape, 1)).reshape(-1, 2)
         self.content = _without_margin(scene.values, scene.values[tuple(cells.T)])
-        self._window: Window = (slice(0, 0), slice(0, 0))
-        self._stride = 0
+        self.forget()
         part = scene.values[self.content]
         border = np.vstack([part[0], part[-1], part[:, 0], part[:, -1]])
         blank = np.sort(border, axis=0)[len(border) // 2]
@@ -30,6 +29,11 @@ class Sampler:
         self._blank = (
             blank if endless and not (scene.values[tuple(cells.T)] == blank).all(axis=1).any() else None
         )
+
+    def forget(self) -> None:
+        """Drop the table, which is kept for the next grid and may take megabytes."""
+        self._window: Window = (slice(0, 0), slice(0, 0))
+        self._stride, self._table = 0, np.empty(0)
 
     def read(self, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
         """Each channel and then the size of the gradient, stacked first; and each cell's share of image."""

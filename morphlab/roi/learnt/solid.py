@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...features.density import kernel_density, quantise
+from ...features.edges import blur
 from ...features.view import Frame, Scene
-from ...shapes.components import fill_holes, pieces_under
+from ...shapes.components import components, fill_holes, pieces_under
 from ...shapes.distance import distance_map, distance_to, redistance
 from ...shapes.prompt import Prompt
 from ...shapes.region import Field, Region, stacked, union, whole
@@ -19,6 +20,7 @@ from .sweeps import Sweep, sweep
 from .weights import Weights
 
 SIDE = 64  # a box this many voxels across, or fewer, is seen voxel by voxel
+NECK = 0.76  # of the seeded body's depth
 THIN = 0.5  # slices are thin if they are at most this many of the object's radii apart
 
 
@@ -74,7 +76,7 @@ class SolidGuide:
         under = frame.region_from_image(prompt.seed).within(whole(frame.shape))
         if not (level[under] > 0).any():
             level = levels[0]
-        level = snap.snapped(redistance(level), self.view.grey, 1.0)
+        level = _own_body(redistance(snap.snapped(redistance(level), blur(self.view.grey, 0.5), 1.0)), under)
         rivals = frame.from_image(prompt.rivals.reshape(-1, 3))
         if len(held := rivals[Region(level > 1, (0, 0, 0)).holds(rivals)]):
             level = np.minimum(
@@ -99,8 +101,20 @@ class SolidGuide:
         return self._roi
 
 
+def _own_body(depth: np.ndarray, seed: np.ndarray) -> np.ndarray:
+    """A signed distance map without the bodies that only a neck joins to the seed's, and are about as thick."""
+    own = float(depth[seed].max())
+    labels, sizes = components(depth > NECK * own)
+    ours = pieces_under(labels > 0, seed, least=0)
+    thick = np.zeros(len(sizes), bool)
+    thick[labels[(depth > (1 + NECK) / 2 * own) & ~ours]] = True
+    if own < 3 or not thick.any():
+        return depth
+    return np.minimum(depth, (distance_to(thick.take(labels)) - distance_to(ours)) / 2)
+
+
 def _sweeps(weights: Weights, volume: Scene, prompt: Prompt) -> list[Sweep]:
-    """One from the outlines across each axis. A single outline is joined by two more, if the slices are thin."""
+    """One for each axis that has outlines. A single outline is joined by two more, if slices are thin."""
     given: dict[int, dict[int, Region]] = {}
     slices = ((0, z, prompt.seed.section(0, z)) for z in range(volume.shape[0]))  # of models that have merged
     for axis, index, outline in prompt.sections or (one for one in slices if one[2].size):
@@ -123,7 +137,7 @@ def _sweeps(weights: Weights, volume: Scene, prompt: Prompt) -> list[Sweep]:
 
 
 def _seeded(weights: Weights, volume: Scene, prompt: Prompt, axis: int) -> dict[int, Region]:
-    """The outline across `axis` that the same seed would give there; for an outline, a disc well inside it."""
+    """The outline across `axis` that the same seed gives there; for an outline, a disc well inside it."""
     points = prompt.seed.points()
     centre = points[np.linalg.norm(points - prompt.seed.centre, axis=1).argmin()]
     radius = np.sqrt(len(points) * volume.spacing[1:].prod() / np.pi) * 0.85

@@ -100,7 +100,7 @@ def _chain(
         found, present = _carried(
             weights, volume.section(axis, place), outline, volume.section(axis, target), stride * gap
         )
-        after = course.then(found.size, present)
+        after = course.then(found.size, present, -np.inf < seen[0] <= target <= seen[1])
         beyond = not seen[0] <= target <= seen[1] and found.size > NARROWING * outline.size
         if not sure and (after.ended or beyond):
             if stride > 1 and most == np.inf:
