@@ -37,8 +37,7 @@ def test_the_gradient_of_the_cyclic_padding():
 
 
 def test_training_lowers_the_loss_and_goes_on_from_a_checkpoint(tmp_path, monkeypatch):
-    monkeypatch.setattr(loop, "BATCH", 8)
-    monkeypatch.setattr(loop, "FRESH", 2)
+    monkeypatch.setattr(Finder, "batch", 8)
     task = Finder(SYNTHETIC)
     inputs, truth = (
         torch.tensor(np.array(a))

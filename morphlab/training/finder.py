@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -26,6 +27,7 @@ READINGS = 3
 @dataclass(frozen=True)
 class Finder:
     source: Source
+    batch: ClassVar[int] = 32
 
     def network(self) -> UNet:
         return UNet(RING_MAPS, 1 + READINGS, 1 + READINGS, cyclic=True)

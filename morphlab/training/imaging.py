@@ -8,26 +8,29 @@ from .textures import field, stripes, texture
 
 
 def imaged(
-    rng: np.random.Generator, noise: np.random.Generator, values: np.ndarray, real: bool
+    rng: np.random.Generator, noise: np.random.Generator, values: np.ndarray, real: bool, mild: bool = False
 ) -> np.ndarray:
     """`rng` picks the scanner and `noise` its noise, so two slices of a scan can share the first.
 
-    A `real` image has been through a scanner already, so less is done to it.
+    A `real` image has been through a scanner already, so less is done to it. A `mild` change keeps its kind.
     """
     shape, often = values.shape[:2], 0.4 if real else 1.0
 
     def sometimes(chance: float) -> bool:
         return rng.random() < chance
 
+    def seldom(chance: float) -> bool:
+        return sometimes(chance) and not mild
+
     if sometimes(0.5):
         values = (
             values * np.exp(field(rng, shape, log_uniform(rng, 20, 70)) * rng.uniform(0, 0.22))[..., None]
         )
-    if sometimes(0.05):  # MR tags, ribs and folds
+    if seldom(0.05):  # MR tags, ribs and folds
         period, sharpness, depth = log_uniform(rng, 5, 24), rng.integers(1, 4), rng.uniform(0.2, 0.85)
         for _ in range(rng.integers(1, 3)):
             values = values * (1 - depth * stripes(rng, shape, period) ** int(sharpness))[..., None]
-    if sometimes(0.25 * often):  # speckle
+    if seldom(0.25 * often):  # speckle
         grain = log_uniform(rng, 0.5, 2)
         echo = np.hypot(field(noise, shape, grain), field(noise, shape, grain))
         values = (values + 0.05) * (1 + rng.uniform(0.1, 0.7) * (echo[..., None] - 1.25))
@@ -36,7 +39,7 @@ def imaged(
     if sometimes(0.85 * often):
         grain, size = log_uniform(rng, 0.4, 1.2), log_uniform(rng, 0.004, 0.05 if real else 0.1)
         values = values + size * np.stack([field(noise, shape, grain) for _ in range(values.shape[-1])], -1)
-    if sometimes(0.06):  # hairs, vessels, grid lines and annotations
+    if seldom(0.06):  # hairs, vessels, grid lines and annotations
         lines = np.abs(field(rng, shape, log_uniform(rng, 10, 40))) < rng.uniform(0.01, 0.04)
         values = np.where(lines[..., None], np.float32(rng.choice([0, rng.random(), 1])), values)
     values = np.maximum(values, 0, dtype=np.float32)
@@ -44,10 +47,10 @@ def imaged(
         values = values ** np.float32(log_uniform(rng, 0.55, 1.8))
     if sometimes(0.2):  # a display window
         values = np.clip(values, rng.uniform(0, 0.12), rng.uniform(0.75, 1.1))
-    if sometimes(0.12):  # air and bone lie far from soft tissue
+    if seldom(0.12):  # air and bone lie far from soft tissue
         low, high = rng.uniform(0.02, 0.2), rng.uniform(0.7, 1)
         values = values + rng.uniform(2, 10) * (values - np.clip(values, low, high))
-    if sometimes(0.12 if real else 0.3):
+    if seldom(0.12 if real else 0.3):
         values = 1 - values
     return values.astype(np.float32)
 

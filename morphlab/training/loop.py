@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 import torch
@@ -15,13 +15,15 @@ from .muon import Muon
 from .network import PRECISION, UNet
 
 Sample = tuple[np.ndarray, np.ndarray]  # the input maps, and the share of each cell that the truth covers
-BATCH, FRESH = 32, 18  # each step draws a batch from the latest samples, after adding this many
-MEMORY = 4096
+FRESH = 0.56  # each step draws a batch from the latest samples, after adding this share of a batch
+MEMORY = 128  # batches
 RATE = 4e-3
 CHECKPOINT = 500  # steps
 
 
 class Task(Protocol):
+    batch: ClassVar[int]
+
     def network(self) -> UNet: ...
 
     def samples(self, rng: np.random.Generator) -> Iterator[Sample]: ...
@@ -64,12 +66,12 @@ def train(task: Task, steps: int, checkpoint: Path, start: UNet | None = None, r
             part.load_state_dict(state)
 
     rng, mean = np.random.default_rng([steps, done]), None
-    batches = _batches(rng, task.samples(rng))
+    batches = _batches(rng, task.samples(rng), task.batch)
     for step in (bar := tqdm(range(done, steps), initial=done, total=steps, mininterval=10)):
         batch = task.varied(rng, next(batches))
-        inputs = batch[..., :-1].contiguous()
+        inputs, truth = batch[..., : network.inputs].contiguous(), batch[..., network.inputs :]
         masks, numbers = network(inputs)
-        loss = task.loss(masks, numbers, inputs, batch[..., -1].float())
+        loss = task.loss(masks, numbers, inputs, truth.squeeze(-1).float())
         loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0, error_if_nonfinite=True, foreach=True)
         for optimiser in optimisers:
@@ -84,17 +86,14 @@ def train(task: Task, steps: int, checkpoint: Path, start: UNet | None = None, r
     return network.eval()
 
 
-def _batches(rng: np.random.Generator, samples: Iterator[Sample]) -> Iterator[Tensor]:
-    """Making a sample costs about as much as learning from it, so each is used about twice."""
+def _batches(rng: np.random.Generator, samples: Iterator[Sample], size: int) -> Iterator[Tensor]:
+    """Inputs and truths, side by side. A sample costs much to make, so each is used about twice."""
     memory, count = torch.empty(0), 0
     while True:
-        for _ in range(FRESH if count else 8 * BATCH):
-            inputs, truth = next(samples)
+        for _ in range(round(FRESH * size) if count else 8 * size):
+            maps = torch.from_numpy(np.dstack(next(samples)))
             if not count:
-                memory = torch.empty(MEMORY, *truth.shape, inputs.shape[-1] + 1, dtype=PRECISION)
-            memory[count % MEMORY, ..., :-1], memory[count % MEMORY, ..., -1] = (
-                torch.from_numpy(inputs),
-                torch.from_numpy(truth),
-            )
+                memory = torch.empty(MEMORY * size, *maps.shape, dtype=PRECISION)
+            memory[count % len(memory)] = maps
             count += 1
-        yield memory[torch.from_numpy(rng.choice(min(count, MEMORY), BATCH, replace=False))]
+        yield memory[torch.from_numpy(rng.choice(min(count, len(memory)), size, replace=False))]

@@ -64,7 +64,7 @@ class UNet(nn.Module):
         self, inputs: int, masks: int, numbers: int, cyclic: bool, widths: tuple[int, ...] = WIDTHS
     ) -> None:
         super().__init__()
-        self.cyclic, self.layers = cyclic, nn.ModuleDict()
+        self.inputs, self.cyclic, self.layers = inputs, cyclic, nn.ModuleDict()
         for level, (before, width) in enumerate(zip((inputs, *widths), widths, strict=False)):
             self.layers[f"down{level}"] = Convolution(before, width, 3, True)
             for block in range(BLOCKS[level]):

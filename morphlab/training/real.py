@@ -36,11 +36,13 @@ class RealExamples:
             (np.concatenate(chances) * stacked).cumsum(),
         )
 
-    def _target(self, rng: np.random.Generator, chances: np.ndarray) -> Target:
+    def target(self, rng: np.random.Generator, stacked: bool = False) -> Target:
+        """Any object, or one in a volume."""
+        chances = self._stacked if stacked else self._any
         return self.targets[np.searchsorted(chances, rng.random() * chances[-1])]
 
     def one(self, rng: np.random.Generator) -> Example:
-        target = self._target(rng, self._any)
+        target = self.target(rng)
         grid, zoom = _random_grid(rng, target)
         values, mask = _warped(target.scan.values[target.z], _mask(target), grid)
         values = _altered(rng, values, mask) if rng.random() < 0.25 else values
@@ -49,7 +51,7 @@ class RealExamples:
 
     def untouched(self, rng: np.random.Generator) -> Example:
         """A whole slice, as a user would bring it."""
-        target = self._target(rng, self._any)
+        target = self.target(rng)
         values = target.scan.values[target.z].astype(np.float32)
         values = (values - values.min()) ** np.float32(log_uniform(rng, 0.75, 1.33))
         return Example(values, [target.region], outer=target.structure == "epicardium")
@@ -57,7 +59,7 @@ class RealExamples:
     def pair(self, rng: np.random.Generator) -> Example:
         """An object in two slices of a volume; or in one slice and a moved copy, as in two frames."""
         along_z = rng.random() < 0.8
-        target = self._target(rng, self._stacked if along_z else self._any)
+        target = self.target(rng, along_z)
         scan, (grid, zoom) = target.scan, _random_grid(rng, target, reach=3.2)
         z, gap, mask = target.z, 0.0, _mask(target)
         planes = [(scan.values[z], mask, grid)]

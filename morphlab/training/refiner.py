@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 from torch import Tensor
@@ -30,6 +31,7 @@ class Refiner:
 
     source: Source
     pilot: Network
+    batch: ClassVar[int] = 32
 
     def network(self) -> UNet:
         return UNet(TILE_MAPS, 1, 2, cyclic=False)

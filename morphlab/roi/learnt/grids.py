@@ -50,7 +50,7 @@ class Rings:
         y, x = ((points - self.centre[:, None, None]) * self.spacing[:, None, None]).astype(np.float32)
         rows = np.arctan2(y, x) * np.float32(SIDE / 2 / np.pi) - np.float32(0.5)
         columns = np.arcsinh(np.sqrt(y * y + x * x) / np.float32(EVEN * self.scale)) / GROWTH - 0.5
-        return _sampled(np.vstack([values, values[:1]]), rows + np.float32(SIDE) * (rows < 0), columns)
+        return sampled(np.vstack([values, values[:1]]), rows + np.float32(SIDE) * (rows < 0), columns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +87,7 @@ Grid = Rings | Tile
 
 
 @kernel
-def _sampled(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def sampled(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     out = np.empty(rows.shape, np.float32)
     for i in range(rows.shape[0]):
         for j in range(rows.shape[1]):

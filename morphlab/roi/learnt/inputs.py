@@ -110,7 +110,7 @@ def _show_image(
     mean = np.vdot(weights, grey)
     spread = np.sqrt(np.vdot(weights, (grey - mean) ** 2))
     maps[0] = 2 * grey - 1
-    maps[1] = 2 * _ranks(grey, known) - 1
+    maps[1] = 2 * ranks(grey, known) - 1
     maps[2] = _contrast(grey, known, weights)
     maps[3] = np.arcsinh((grey - mean) / (spread + 0.01)) / 2
     maps[4] = sum(_log_odds(feature, known, weights) for feature in (grey, *(colours + 0.5))) / 3
@@ -129,7 +129,7 @@ def _show_image(
     return grey, np.stack([2 * before - 1, _contrast(before, known, weights)]) * known
 
 
-def _windowed(values: np.ndarray, known: np.ndarray) -> np.ndarray | None:
+def windowed(values: np.ndarray, known: np.ndarray) -> np.ndarray | None:
     """The 1st to 99th percentiles as 0 to 1, or None if there is only one value."""
     ranked = np.sort(values[known])
     if (full := ranked[-1] - ranked[0]) < 1e-7:
@@ -142,11 +142,11 @@ def _components(
     channels: np.ndarray, known: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The mean of the windowed channels, and the first two principal components of what that leaves."""
-    windowed = np.array([w for channel in channels if (w := _windowed(channel, known)) is not None])
-    if len(windowed) < 2:
-        return windowed[0] if len(windowed) else np.full(known.shape, 0.5, np.float32), channels[:0]
-    grey = windowed.mean(axis=0)
-    rest = (windowed - grey).reshape(len(windowed), -1)
+    shown = np.array([w for channel in channels if (w := windowed(channel, known)) is not None])
+    if len(shown) < 2:
+        return shown[0] if len(shown) else np.full(known.shape, 0.5, np.float32), channels[:0]
+    grey = shown.mean(axis=0)
+    rest = (shown - grey).reshape(len(shown), -1)
     rest -= (rest @ weights.ravel())[:, None]
     seen = rest[:, known.ravel()]
     sizes, axes = np.linalg.eigh(seen @ seen.T / seen.shape[1])
@@ -155,7 +155,7 @@ def _components(
     return grey, (axes.T @ rest).reshape(-1, *known.shape)
 
 
-def _ranks(grey: np.ndarray, known: np.ndarray) -> np.ndarray:
+def ranks(grey: np.ndarray, known: np.ndarray) -> np.ndarray:
     levels = ((grey + np.float32(0.2513)) * np.float32((LEVELS - 1) / 1.51)).astype(np.intp)
     counts = np.bincount(levels[known], minlength=LEVELS)
     return ((counts.cumsum() - counts / 2) / counts.sum()).astype(np.float32).take(levels)
