@@ -41,7 +41,7 @@ def check_lab() -> None:
                 assert server.poll() is None and time.monotonic() < deadline, "JupyterLab did not start"
                 time.sleep(0.2)
             assert b"JupyterLab" in page
-            assert b"avm-fig1.ipynb" in fetch("api/contents")
+            assert b"avm-fig1.ipynb" in fetch("api/contents/papers")
         finally:
             server.terminate()
 

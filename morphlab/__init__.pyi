@@ -1,10 +1,11 @@
 from . import data as data
 from . import plot as plot
-from .actions.replay import replay as replay
-from .actions.session import Session as Session
+from .workbench.replay import replay as replay
+from .workbench.session import Session as Session
 from .data import phantoms as phantoms
 from .errors import InputError as InputError
 from .evolution import Status as Status
+from .heart import segment_heart as segment_heart
 from .image import as_image as as_image
 from .image import spacing_of as spacing_of
 from .io import FileNote as FileNote
@@ -16,13 +17,14 @@ from .io import write_contours as write_contours
 from .measurements.cardiac import cardiac_function as cardiac_function
 from .measurements.cardiac import volume_curve as volume_curve
 from .measurements.measure import measure as measure
+from .measurements.wall import wall_thickness as wall_thickness
 from .methods.acwe import ACWE as ACWE
 from .methods.avm import AVM as AVM
 from .methods.gvf import GVF as GVF
 from .methods.metamorphs import MetaMorphs as MetaMorphs
 from .methods.snake import Snake as Snake
-from .metrics.compare import Comparison as Comparison
-from .metrics.compare import compare as compare
+from .measurements.compare import Comparison as Comparison
+from .measurements.compare import compare as compare
 from .result import Result as Result
 from .roi.bayes import Bayes as Bayes
 from .roi.bayes import Intensity as Intensity
@@ -35,16 +37,16 @@ from .shapes.seeds import Disc as Disc
 from .shapes.seeds import Mask as Mask
 from .shapes.seeds import Point as Point
 from .shapes.seeds import Polygon as Polygon
-from .study.cohort.example import example_cohort as example_cohort
-from .study.cohort.results import Cohort as Cohort
-from .study.cohort.run import batch as batch
-from .study.evaluate import against as against
-from .study.evaluate import by_group as by_group
-from .study.evaluate import evaluate as evaluate
-from .study.evaluate import score as score
-from .study.report import Report as Report
+from .cohort.example import example_cohort as example_cohort
+from .cohort.results import Cohort as Cohort
+from .cohort.run import batch as batch
+from .reproduce.evaluate import against as against
+from .reproduce.evaluate import by_group as by_group
+from .reproduce.evaluate import evaluate as evaluate
+from .reproduce.evaluate import score as score
+from .reproduce.report import Report as Report
 from .volumes.surface import mesh as mesh
 from .volumes.surface import scene as scene
-from .widgets.workbench import Workbench as Workbench
+from .workbench.widgets.workbench import Workbench as Workbench
 
 __version__: str

@@ -17,6 +17,7 @@ from .shapes.region import Region, corner_of, union, widened
 Marks = Mapping[str, np.ndarray]  # the "through", "include" and "exclude" points of one plane
 AGREED = 0.045  # two outlines agree where they lie closer than this share of the object's width, or a pixel
 SHALLOW = 0.4  # an exclusion that is less deep than this share of the object's depth pushes its boundary in
+SWAPPED = {"through": "through", "include": "exclude", "exclude": "include"}  # for the boundary's other side
 
 
 def corrected(
@@ -60,6 +61,14 @@ def unmet(region: Region, marks: Marks) -> Prompt:
     prompt = Prompt(region, **marks)  # type: ignore[arg-type]
     include, exclude = prompt.include, prompt.exclude
     return replace(prompt, include=include[~region.holds(include)], exclude=exclude[region.holds(exclude)])
+
+
+def at_cavity(cavity: Region, wall: Region, points: np.ndarray) -> np.ndarray:
+    """Whether each point lies nearer to the cavity's boundary than to the outer one of the wall round it."""
+    window = widened(union([cavity, wall, Region.at(points)]).window, 1)
+    cells = tuple((np.rint(points).astype(int) - corner_of(window)).T)
+    inner, outer = (np.abs(signed_distance(r.within(window))[cells]) for r in (cavity, union([cavity, wall])))
+    return (inner < outer) | cavity.holds(points)
 
 
 def _touched(region: Region, prompt: Prompt) -> Region:

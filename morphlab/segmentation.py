@@ -90,7 +90,7 @@ def segment(
     parts = seeded(stack, prompts, method, history)
     if mode == "plane" or not method.reads_marks:
         # Section 2.2 carries the corrected outline on. The learnt module corrects the volume, below.
-        _correct(
+        correct(
             stack, method, parts, {n: {i: m for i, m in marks[n].items() if i in parts[n]} for n in parts}
         )
     if mode == "plane":
@@ -114,7 +114,7 @@ def segment(
             for name, index, outcome in found:
                 parts[name][index] = outcome
                 bar.tick()
-        _correct(stack, method, parts, marks, objects)
+        correct(stack, method, parts, marks, objects)
     except KeyboardInterrupt:
         warnings.warn("interrupted: the result holds only the planes that were done", stacklevel=2)
         for name, known in objects.items():
@@ -122,7 +122,7 @@ def segment(
     return Result(image, method, parts, mode)
 
 
-def _correct(
+def correct(
     stack: Stack,
     method: Method,
     parts: Parts,
@@ -169,10 +169,10 @@ def _extents(
         else dict.fromkeys(prompts, extent)
     )
     planes = as_slices(prompts, across)
-    return {name: _extent(given.get(name), stack, planes[name], marks[name]) for name in prompts}
+    return {name: checked_extent(given.get(name), stack, planes[name], marks[name]) for name in prompts}
 
 
-def _extent(extent: Any, stack: Stack, seeds: Iterable[Index], marked: Iterable[Index]) -> Extent:
+def checked_extent(extent: Any, stack: Stack, seeds: Iterable[Index], marked: Iterable[Index]) -> Extent:
     if extent is None:
         return None
     if not stack.leading:

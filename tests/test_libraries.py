@@ -53,7 +53,7 @@ def test_a_cluster_scores_a_workbook(tmp_path):
 
 
 def test_a_notebook_runs_whatever_braces_its_paths_have(tmp_path):
-    cell = nbformat.v4.new_code_cell("import morphlab.widgets.workbench, k3d\n6 * 7")
+    cell = nbformat.v4.new_code_cell("import morphlab.workbench.widgets.workbench, k3d\n6 * 7")
     nbformat.write(nbformat.v4.new_notebook(cells=[cell]), tmp_path / "a{0}.ipynb")
     command = [sys.executable, "-m", "morphlab", "reproduce", "a{0}.ipynb", "--out", "{out} {"]
     subprocess.run(command, cwd=tmp_path, check=True)

@@ -8,7 +8,7 @@ from drawn import X, Y, dice, disc, scanned
 from skimage import data, exposure
 
 import morphlab as ml
-from morphlab.actions.codec import decode_method, encode_settings
+from morphlab.workbench.codec import decode_method, encode_settings
 
 both_models = pytest.mark.parametrize("method", ["avm-paper", "metamorphs-paper", "avm", "metamorphs"])
 PLAIN = scanned(np.where(disc(), 0.7, 0.3))

@@ -49,7 +49,7 @@ def batch(
     Columns: image; a seed (t, z, y, x, radius), a start or a workbench log; and optionally case, patient,
     phase, first, last, truth, label, series, structure, and mask_NAME for masks made elsewhere.
     """
-    from ..study.cohort.run import batch as run
+    from ..cohort.run import batch as run
 
     methods = [name for given in method or ["avm"] for name in given.split(",")]
     options = {"sweep": _sweep(sweep or []), "mode": mode, "jobs": jobs, "scheduler": scheduler}

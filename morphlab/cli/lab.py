@@ -21,7 +21,7 @@ def lab(
     """
     from jupyterlab.labapp import LabApp
 
-    from ..study.notebooks import copy_absent
+    from ..reproduce.notebooks import copy_absent
 
     options = context.args
     if folder.startswith("-"):  # no DIR was given, so Click took JupyterLab's first option for it

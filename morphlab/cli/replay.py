@@ -30,9 +30,9 @@ def replay(
     overwrite: Overwrite = False,
 ) -> None:
     """Run the actions of a workbench's log again, and write the mask."""
-    from ..actions.export import check_export, export
-    from ..actions.replay import replay
-    from ..actions.session import Session
+    from ..workbench.export import check_export, export
+    from ..workbench.replay import replay
+    from ..workbench.session import Session
     from ..io.atomic import protect
 
     protect([log])

@@ -11,7 +11,7 @@ from typer.core import TyperCommand
 from ..errors import InputError
 
 if TYPE_CHECKING:
-    from ..study.record import Record
+    from ..reproduce.record import Record
 
 DEFAULT_OUT = Path("reports", "runs")
 SHOWN = 12  # moved metrics printed for a notebook; the index lists them all
@@ -60,10 +60,10 @@ def reproduce(
     """Run the notebooks that reproduce the papers' figures and tables."""
     from ..data.case import check_kind
     from ..data.registry import shipped
-    from ..study import baselines as stored
-    from ..study import notebooks as shelf
-    from ..study import pages, runner
-    from ..study.record import make_run_folder
+    from ..reproduce import baselines as stored
+    from ..reproduce import notebooks as shelf
+    from ..reproduce import pages, runner
+    from ..reproduce.record import make_run_folder
 
     chosen = shelf.select(notebooks or (list(shelf.available()) if list_ else []))
     if list_:
@@ -80,7 +80,7 @@ def reproduce(
             raise InputError(
                 "only a checkout has reports/ to update; give --accept a folder with --baselines"
             )
-        if foreign := [n.path for n in chosen if not n.path.parent.samefile(shipped("notebooks"))]:
+        if foreign := [n.path for n in chosen if shipped("notebooks").resolve() not in n.path.resolve().parents]:
             raise InputError(f"{foreign[0]} is not in notebooks/; give --accept a folder with --baselines")
     out, baselines = out.expanduser(), (baselines or shipped("reports") / "baselines").expanduser()
     pages.check_out(out)
@@ -121,7 +121,7 @@ def _show_licences() -> None:
 
 
 def _lines(record: "Record", claims: bool) -> Iterator[str]:
-    from ..study.record import verdict
+    from ..reproduce.record import verdict
 
     state = "FAILED" if record.error else "MOVED" if record.moved else "ok"
     matched = f", {len(record.metrics)} metrics match the baseline" if record.moved == [] else ""

@@ -11,7 +11,7 @@ from ..image import grid_of, spacing_of
 from ..measurements.cardiac import cardiac_function, is_whole_beat
 from ..result import Result
 from ..shapes.seeds import sizes_of
-from ..study.cohort.scores import scored
+from ..cohort.scores import scored
 
 
 def summary(result: Result) -> Iterator[str]:

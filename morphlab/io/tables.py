@@ -17,7 +17,9 @@ from .marks import check_replaceable
 
 FORMULA_STARTS = ("=", "+", "-", "@")
 OUR_HEADER = re.compile(
-    r"object(,[tzyx])*,(contour|pixels|voxels)(,[tzyx]|,volume_ml|,(left|posterior|superior)_mm"
+    r"segment,name(,(thickness|ed|es)_mm|,thickening)+\r\n"
+    r"|object(,[tzyx])*,(contour|pixels|voxels)(,[tzyx]|,volume_ml|,(left|posterior|superior)_mm"
+    r"|,(mass_g|time_s|e[ds]_frame|(edv|esv|stroke_volume)_(ml|voxels)|ejection_fraction|reason|truth|dice)"
     r"|,(area|perimeter|surface_area)_(mm|px)2?|,(mean|std|min|median|max)(_\d+)?)+\r\n"
 )
 

@@ -1,1 +1,1 @@
-"""Sizes and intensities of segmented objects, as tidy tables."""
+"""Sizes, intensities, cardiac function and scores of segmented objects."""

@@ -8,8 +8,11 @@ import pandas as pd
 from ..errors import InputError
 from ..image import as_image, grid_of
 from ..result import Result
-from .measure import size_of
+from .measure import MYOCARDIUM, mass_of, size_of
 from .objects import is_volume, objects_of
+
+LV, RV = "lv", "rv"
+HEART = (LV, MYOCARDIUM, RV)
 
 
 def volume_curve(source: Any, image: Any = None) -> pd.DataFrame:
@@ -27,7 +30,9 @@ def cardiac_function(source: Any, systole: Any = None, *, image: Any = None) -> 
     """End-diastolic, end-systolic and stroke volume, and the ejection fraction in percent, for each object.
 
     Give a segmented 3D+t cine, whose largest and smallest frames are taken; or the segmentations at
-    end-diastole and at end-systole. Without known spacing, volumes are in voxels.
+    end-diastole and at end-systole. Without known spacing, volumes are in voxels. An object named
+    "myocardium" has a ``mass_g`` at end-diastole instead. An impossible result has a ``reason``, and no
+    stroke volume or ejection fraction.
     """
     scans = [_sizes(scan, image) for scan in (source, systole) if scan is not None]
     for sizes in scans:
@@ -60,18 +65,41 @@ def cardiac_function(source: Any, systole: Any = None, *, image: Any = None) -> 
                 f"the phases hold different objects: {list(full.index)} and {list(emptied.index)}"
             )
         table = pd.DataFrame(index=full.index)
-    table[f"edv_{unit}"], table[f"esv_{unit}"], table[f"stroke_volume_{unit}"] = full, emptied, full - emptied
-    table["ejection_fraction"] = ejection_fraction(full, emptied)
-    return table.reset_index()
+    reasons = pd.Series(list(map(impossible, full, emptied[full.index])), full.index)
+    stroke = (full - emptied).mask(reasons != "") if reasons.any() else full - emptied
+    table[f"edv_{unit}"], table[f"esv_{unit}"], table[f"stroke_volume_{unit}"] = full, emptied, stroke
+    table["ejection_fraction"] = ejection_fraction(full, emptied).mask(reasons != "")
+    if MYOCARDIUM in table.index:
+        wall = scans[0][scans[0]["object"] == MYOCARDIUM][column].to_numpy()
+        frame = table["ed_frame"].get(LV, 0) if systole is None else 0
+        table = table.astype({name: "Int64" if name.endswith("frame") else float for name in table})
+        table.loc[MYOCARDIUM], reasons[MYOCARDIUM] = np.nan, ""
+        if systole is None:
+            table.loc[MYOCARDIUM, "ed_frame"] = frame
+        if unit == "ml":
+            table.loc[MYOCARDIUM, "mass_g"] = mass_of(wall[frame])
+    return table.assign(reason=reasons).reset_index()
 
 
-def is_whole_beat(result: Result, name: str) -> bool:
-    """Whether an object fills a 3D cine. A frame that is half done would pass for systole."""
+def impossible(diastole: float, systole: float) -> str:
+    """Why no heart has these two volumes, if none does."""
+    wrong = "the end-systolic volume is not below the end-diastolic one; check the phases, and correct the masks"
+    return "" if systole < diastole else wrong
+
+
+def is_whole_beat(result: Result, name: str, extent: tuple[int, int] | None = None) -> bool:
+    """Whether an object fills a 3D cine, and its marked `extent` in some frame.
+
+    A frame that is half done would pass for systole.
+    """
     if not {"t", "z"} <= set(result.image.dims) or result.image.sizes["t"] < 2:
         return False
-    filled = [index[0] for index, outcome in result.parts[name].items() if outcome.region.size]
-    slices = np.bincount(np.array(filled, int), minlength=result.image.sizes["t"])
-    return bool(slices.min() >= max(slices.max() / 2, 2))
+    filled = np.zeros((result.image.sizes["t"], result.image.sizes["z"]), bool)
+    for index, outcome in result.parts[name].items():
+        filled[index] = outcome.region.size > 0
+    slices = filled.sum(axis=1)
+    marked = extent is None or filled[:, extent[0] : extent[1] + 1].all(axis=1).any()
+    return bool(marked and slices.min() >= max(slices.max() / 2, 2))
 
 
 def ejection_fraction(diastole: Any, systole: Any) -> Any:

@@ -21,6 +21,8 @@ STATISTICS: dict[str, Callable] = {
     "median": np.median,
     "max": np.max,
 }
+MYOCARDIUM = "myocardium"
+MUSCLE = 1.05  # g / mL
 
 
 def measure(source: Any, image: Any = None, *, per_slice: bool = False) -> pd.DataFrame:
@@ -38,7 +40,7 @@ def measure(source: Any, image: Any = None, *, per_slice: bool = False) -> pd.Da
     A row for each object and frame. In 2D: ``pixels``, ``area_mm2``, ``perimeter_mm``. In 3D: ``voxels``,
     ``volume_ml``, ``surface_area_mm2``. Without known spacing there is only the count, and ``perimeter_px``
     or ``surface_area_px2``. Then ``mean``, ``std``, ``min``, ``median`` and ``max`` of the finite
-    intensities, with a suffix for each channel of a colour image.
+    intensities, with a suffix for each channel of a colour image. A volume named "myocardium" has a ``mass_g``.
     """
     image = None if image is None else as_image(image)
     objects = objects_of(source, image)
@@ -63,7 +65,15 @@ def measure(source: Any, image: Any = None, *, per_slice: bool = False) -> pd.Da
     leading = list(sizes_of(objects.like))[: -3 if solid else -2]
     intensities = [name + suffix for suffix in channels for name in STATISTICS]
     sizes = size_of(0, objects.like, solid=solid)
-    return pd.DataFrame(rows, columns=["object", *leading, *sizes, boundary, *intensities])
+    table = pd.DataFrame(rows, columns=["object", *leading, *sizes, boundary, *intensities])
+    if MYOCARDIUM in objects.parts and "volume_ml" in table:
+        table["mass_g"] = mass_of(table["volume_ml"].where(table["object"] == MYOCARDIUM))
+    return table
+
+
+def mass_of(millilitres: Any) -> Any:
+    """Of muscle, in grams."""
+    return MUSCLE * millilitres
 
 
 def regions_of(objects: Objects, *, solid: bool) -> Iterator[tuple[Name, Index, Region]]:

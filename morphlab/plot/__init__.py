@@ -2,6 +2,7 @@
 
 from .charts import curves, gains, strips
 from .figures import appearance, gallery, outcome, stages
+from .hearts import bullseye, volume_curves
 from .layout import grid, title, zoom
 from .panels import (
     binary_map,
@@ -22,6 +23,7 @@ __all__ = [
     "COLOURS",
     "appearance",
     "binary_map",
+    "bullseye",
     "contour",
     "contours_of",
     "curves",
@@ -47,5 +49,6 @@ __all__ = [
     "surface",
     "term",
     "title",
+    "volume_curves",
     "zoom",
 ]

@@ -25,7 +25,7 @@ def strips(
         ax.vlines(values.mean(), row - 0.38, row + 0.38, color="black", linewidth=1.2)
     ax.set_yticks(range(len(groups)), list(map(str, groups)), parse_math=False)
     ax.set_ylim(len(groups) - 0.5, -0.5)
-    _tidy(ax, "x")
+    tidy(ax, "x")
     return dots
 
 
@@ -41,7 +41,7 @@ def curves(
         lines += ax.plot(
             means, color=colour, marker=marker, ls=dashes, ms=4, mfc="none", mew=0.8, lw=1.1, label=str(label)
         )
-    _tidy(ax, "y")
+    tidy(ax, "y")
     return lines
 
 
@@ -53,11 +53,11 @@ def gains(table: pd.DataFrame, *, ax: Axes | None = None) -> ErrorbarContainer:
     bars = ax.errorbar(table["gain"], rows, xerr=spread, fmt="o", markersize=3, color=COLOURS[1], linewidth=1)
     ax.set_yticks(rows, list(map(str, table.index)), parse_math=False)
     ax.set_ylim(len(table) - 0.5, -0.5)
-    _tidy(ax, "x")
+    tidy(ax, "x")
     return bars
 
 
-def _tidy(ax: Axes, axis: str) -> None:
+def tidy(ax: Axes, axis: str) -> None:
     (ax.xaxis if axis == "x" else ax.yaxis).grid(color="0.9", linewidth=0.5)
     ax.set_axisbelow(True)
     ax.spines[["top", "right"]].set_visible(False)

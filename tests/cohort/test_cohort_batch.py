@@ -10,8 +10,8 @@ from gated import write_discs
 
 import morphlab as ml
 from morphlab.image import build_image
-from morphlab.study.cohort import run as driver
-from morphlab.study.cohort.store import Place
+from morphlab.cohort import run as driver
+from morphlab.cohort.store import Place
 from morphlab.volumes.progress import Progress
 
 SAMPLE = Path(__file__).parent / "version-1"

@@ -10,8 +10,8 @@ import pytest
 from scans import cut, leaks, nifti, series
 
 import morphlab as ml
-from morphlab.study.cohort.store import file_name
-from morphlab.study.cohort.table import read_cases
+from morphlab.cohort.store import file_name
+from morphlab.cohort.table import read_cases
 
 Z, Y, X = np.indices((3, 40, 60))
 LABELS = ((np.hypot(Y - 20, X - 15) < 9) + 2 * (np.hypot(Y - 20, X - 44) < 9)).astype(np.uint8)

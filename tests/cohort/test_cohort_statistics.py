@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from morphlab.study.cohort import statistics
+from morphlab.cohort import statistics
 
 
 def results(method, dice, patients=None, **more):

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import morphlab as ml
-from morphlab.study.cohort.store import file_name
-from morphlab.study.cohort.sweep import swept
-from morphlab.study.cohort.table import read_cases
+from morphlab.cohort.store import file_name
+from morphlab.cohort.sweep import swept
+from morphlab.cohort.table import read_cases
 
 CLEAN = """patient,phase,image,z,y,x,radius,first,last,label
 001,ED,a/ed.nii,4,120.5,131,6.5,1,8,3

@@ -14,13 +14,13 @@ import pytest
 from gated import Gated, write_discs
 
 import morphlab as ml
-from morphlab.study.cohort.store import code_version
+from morphlab.cohort.store import code_version
 
 COUNT, HELD = 6, 2
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])}
 DRIVER = f"""
 import sys, gated, morphlab as ml
-from morphlab.study.cohort import run
+from morphlab.cohort import run
 run.code_version = lambda: "{code_version()}"  # even if the checkout is edited meanwhile
 table, out, gate, *scheduler = sys.argv[1:]
 where = dict(scheduler=scheduler[0]) if scheduler else dict(jobs=2)

@@ -15,7 +15,7 @@ SHAPE = (64, 64)
 CELL = """
 import threading
 import morphlab as ml
-from morphlab.actions import compute
+from morphlab.workbench import compute
 
 def gated(*arguments, real=compute.propagate, **options):
     for found in real(*arguments, **options):

@@ -11,10 +11,10 @@ from scans import series
 from typer.testing import CliRunner
 
 import morphlab as ml
-from morphlab.actions.source import seen_from
+from morphlab.workbench.source import seen_from
 from morphlab.cli import app
-from morphlab.widgets.panels.files import Files
-from morphlab.widgets.panels.panel import Sight
+from morphlab.workbench.widgets.panels.files import Files
+from morphlab.workbench.widgets.panels.panel import Sight
 
 LABELS = np.zeros((3, 24, 24), np.uint8)
 LABELS[1, 2:9, 2:9], LABELS[1:, 12:20, 12:20] = 1, 2

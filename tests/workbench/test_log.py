@@ -11,7 +11,7 @@ import pytest
 from typer.testing import CliRunner
 
 import morphlab as ml
-from morphlab.actions.log import LogFile
+from morphlab.workbench.log import LogFile
 from morphlab.cli import app
 
 SAMPLES = Path(__file__).parent / "samples"

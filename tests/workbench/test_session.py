@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import morphlab as ml
-from morphlab.actions import compute
+from morphlab.workbench import compute
 from morphlab.evolution import Outcome, Status
 from morphlab.shapes.region import Region
 

@@ -15,10 +15,10 @@ import pytest
 import trimesh
 
 import morphlab as ml
-from morphlab.actions import compute
+from morphlab.workbench import compute
 from morphlab.data.registry import shipped
 from morphlab.methods import METHODS
-from morphlab.widgets.opener import Opener
+from morphlab.workbench.widgets.opener import Opener
 
 
 class Driver:

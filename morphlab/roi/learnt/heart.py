@@ -118,3 +118,10 @@ def predicted(
     chances[1:] *= inside
     chances[0] += np.float32(1e-9)
     return chances / chances.sum(axis=0), float(up)
+
+
+def evidence(chances: np.ndarray) -> np.ndarray:
+    """What a part's confidence is a logistic function of: its soft Dice with itself, and a constant."""
+    held = chances > 0.5
+    soft = np.clip(2 * chances[held].sum() / (chances.sum() + held.sum() + 1e-6), 0.02, 0.99)
+    return np.array([np.log(soft / (1 - soft)), 1])

@@ -1,9 +1,9 @@
-"""The file that holds both networks and the calibration of their confidence."""
+"""The files that hold the networks and the calibration of their confidence. Loading one runs no code."""
 
 import hashlib
 import zipfile
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,9 @@ from ...io.atomic import FilePath, atomic
 from .network import Network
 
 VERSION = 1
-SHIPPED = Path(__file__).with_name("weights.npz")
+SHIPPED, SHIPPED_HEART = (Path(__file__).with_name(name) for name in ("weights.npz", "heart.npz"))
+MOST_BYTES = 2**27  # of a file's arrays, unpacked
+Arrays = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,50 +25,68 @@ class Weights:
 
     finder: Network
     refiner: Network
-    calibrations: dict[str, np.ndarray]
+    calibrations: Arrays
     digest: str = ""  # the SHA-256 of the file that they came from
 
     def save(self, path: FilePath) -> None:
-        """Write them in half precision, which halves the file and moves no boundary visibly."""
-        parts = {
-            "finder": self.finder.weights,
-            "refiner": self.refiner.weights,
-            "calibration": self.calibrations,
-        }
-        found: dict[str, Any] = {
-            f"{part}/{name}": a.astype(np.float16) for part in parts for name, a in parts[part].items()
-        }
-        with atomic(path) as temporary, temporary.open("wb") as file:
-            np.savez_compressed(file, version=VERSION, **found)
+        _write(path, finder=self.finder.weights, refiner=self.refiner.weights, calibration=self.calibrations)
+
+
+@dataclass(frozen=True, eq=False)
+class HeartWeights:
+    network: Network
+    calibration: np.ndarray
+
+    def save(self, path: FilePath) -> None:
+        _write(path, heart=self.network.weights, calibration={"heart": self.calibration})
 
 
 def load(path: str | None = None) -> Weights:
-    """The shipped weights, or those of a file that `fit-defaults` wrote. Loading runs no code."""
+    """The shipped weights, or those of a file that `ml.learn` or `fit-defaults` wrote."""
     if path is None:
-        return _read(SHIPPED, 0)
+        return _weights(SHIPPED, 0)
     try:
         file = Path(path).expanduser()
-        return _read(file, file.stat().st_mtime_ns)
+        return _weights(file, file.stat().st_mtime_ns)
+    except FileNotFoundError:
+        raise InputError(f"the weights {path!r} do not exist") from None
     except (OSError, TypeError, ValueError, LookupError, EOFError, zipfile.BadZipFile) as error:
         if isinstance(error, InputError):
             raise
-        raise InputError(f"weights must name a weights.npz from fit-defaults, and {path!r} is none") from None
+        raise InputError(f"weights must name a file from ml.learn or fit-defaults, and {path!r} is none") from None
 
 
-@lru_cache(maxsize=4)
-def _read(file: Path, _modified: int) -> Weights:
+@cache
+def load_heart() -> HeartWeights:
+    network, calibration = _read(SHIPPED_HEART, "heart", "calibration")
+    return HeartWeights(Network(network, cyclic=False), calibration["heart"].astype(float))
+
+
+@lru_cache(maxsize=8)
+def _weights(file: Path, _modified: int) -> Weights:
+    finder, refiner, calibrations = _read(file, "finder", "refiner", "calibration")
+    if file != SHIPPED:
+        for ours, theirs in zip((load().finder.weights, load().refiner.weights, load().calibrations), (finder, refiner, calibrations), strict=True):
+            if any(theirs[k].shape != a.shape or not np.isfinite(theirs[k]).all() for k, a in ours.items()):
+                raise ValueError
+    digest = hashlib.sha256(file.read_bytes()).hexdigest()
+    return Weights(Network(finder, cyclic=True), Network(refiner, cyclic=False), calibrations, digest)
+
+
+def _read(file: Path, *parts: str) -> list[Arrays]:
     with np.load(file, allow_pickle=False) as stored:
+        if sum(entry.file_size for entry in stored.zip.infolist()) > MOST_BYTES:
+            raise ValueError
         if stored["version"] != VERSION:
             raise InputError(f"{file} holds weights of version {stored['version']}; upgrade morphlab")
-        finder, refiner, calibrations = (
-            {name.partition("/")[2]: stored[name] for name in stored if name.startswith(f"{part}/")}
-            for part in ("finder", "refiner", "calibration")
-        )
-    if not ("masks" in finder and "masks" in refiner and calibrations):
+        found = [{n.partition("/")[2]: stored[n] for n in stored if n.startswith(f"{part}/")} for part in parts]
+    if not all(found):
         raise LookupError
-    return Weights(
-        Network(finder, cyclic=True),
-        Network(refiner, cyclic=False),
-        calibrations,
-        hashlib.sha256(file.read_bytes()).hexdigest(),
-    )
+    return found
+
+
+def _write(path: FilePath, **parts: Arrays) -> None:
+    """In half precision, which halves the file and moves no boundary visibly."""
+    found: dict[str, Any] = {f"{p}/{name}": a.astype(np.float16) for p in parts for name, a in parts[p].items()}
+    with atomic(path) as temporary, temporary.open("wb") as file:
+        np.savez_compressed(file, version=VERSION, **found)

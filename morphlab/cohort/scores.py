@@ -1,0 +1,52 @@
+"""The numbers in one row of the results."""
+
+import math
+
+import numpy as np
+import xarray as xr
+
+from ..image import ordered
+from ..measurements.measure import size_of
+from ..measurements.objects import is_volume
+from ..measurements.compare import SCORES, Comparison, compare
+
+DISTANCES = ("hausdorff", "hd95", "mean_distance")
+TRUTH = "truth_"  # starts the name of the truth's own size
+
+
+def scores_of(mask: xr.DataArray, truth: xr.DataArray | None) -> dict[str, float | None]:
+    """Sizes and scores, each with its unit in its name. The distance to an empty mask is None."""
+    values: dict[str, float] = _sizes(mask, every_frame=True)
+    if truth is not None:
+        values |= {TRUTH + name: size for name, size in _sizes(truth, every_frame=False).items()}
+        comparison = scored(mask, truth)
+        unit = "_mm" if comparison.unit == "mm" else "_px"
+        values |= {name + unit * (name in DISTANCES): getattr(comparison, name) for name in SCORES}
+    return {name: value if math.isfinite(value) else None for name, value in values.items()}
+
+
+def scored(mask: xr.DataArray, truth: xr.DataArray) -> Comparison:
+    """A cine is seldom labelled in every frame, so only those that are count; or all, if none is."""
+    if "t" in truth.dims and len(labelled := np.flatnonzero(_counts(truth))):
+        mask, truth = mask.isel(t=labelled), truth.isel(t=labelled)
+    return compare(mask, truth)
+
+
+def _counts(mask: xr.DataArray) -> np.ndarray:
+    frames = ordered(mask).values if "t" in mask.dims else [mask.values]
+    return np.array([np.count_nonzero(frame) for frame in frames])
+
+
+def _sizes(mask: xr.DataArray, *, every_frame: bool) -> dict[str, float]:
+    """A scan's size. For a cine, its largest and smallest, if it is known in `every_frame` or else in two."""
+    counts, solid = _counts(mask), is_volume(mask) and mask.sizes["z"] > 1
+    if len(counts) == 1:
+        return size_of(int(counts[0]), mask, solid=solid)
+    filled = counts[counts > 0]
+    if len(filled) < (len(counts) if every_frame else 2):
+        return {}
+    return {
+        f"{end}_{name}": size
+        for end, count in (("max", filled.max()), ("min", filled.min()))
+        for name, size in size_of(int(count), mask, solid=solid).items()
+    }

@@ -1,0 +1,1 @@
+"""Notebooks run headlessly, with their figures, tables, verdicts and baselines."""

@@ -1,1 +1,0 @@
-"""Studies: notebooks run headlessly, validation, and cohorts."""

@@ -1,0 +1,67 @@
+"""Every method on the same seed."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import ipywidgets as w
+
+from ...codec import encode_settings
+from ...compute import seeded
+from ....methods import METHODS
+from ....shapes.region import Region
+from ....volumes.stack import Stack
+from ..controller import Controller
+from ..drawing import TRUTH, Closeup, lines
+from .panel import Outdated, Panel, Sight
+
+
+class Compare(Panel):
+    def __init__(self, controller: Controller) -> None:
+        super().__init__(controller)
+        self.tiles: dict[str, w.HTML] = {}
+        self.buttons: dict[str, w.Button] = {}
+        self._grid = w.Box().add_class("ml-tiles")
+
+    def depends_on(self, sight: Sight) -> Any:
+        return sight.index, sight.active, sight.plane and sight.plane.seeds
+
+    def draw(self, sight: Sight, outdated: Outdated) -> None:
+        plane, index, truth = sight.plane, sight.index, self.controller.truth
+        if plane is None or not plane.seeds:
+            self.body.children = []
+            self.hint("Seed this slice, or go to one that has a seed, to try every method on it.")
+            return
+        if not self.tiles:
+            self._build()
+        y, x, _ = plane.seeds[0]
+        seed = replace(Region.empty(), corner=(max(int(y), 0), max(int(x), 0)))
+        closeup = Closeup(
+            Stack(self.session.image), index, plane.outcome.region if plane.outcome.region.size else seed
+        )
+        under = [closeup.scan, lines(truth.contours(index) if truth else [], TRUTH, width=1, dashed=True)]
+        for tile in self.tiles.values():
+            tile.value = closeup.tile(*under, caption="…")
+        self.body.children = [self._grid]
+        self.hint("Press a name to use it. Corrections are left out here, and snakes want a dragged disc.")
+        for name, make in METHODS.items():
+            if outdated():
+                return
+            bare = replace(plane, method=encode_settings(make()), candidate=0)
+            outcome = seeded(self.session.image, index, bare)
+            score = f"Dice {truth.dice({index: outcome.region}, index):.3f}" if truth else str(outcome.status)
+            self.tiles[name].value = closeup.tile(
+                *under, lines(outcome.contours, sight.colour()), caption=score
+            )
+
+    def _build(self) -> None:
+        for name in METHODS:
+            self.tiles[name] = w.HTML()
+            self.buttons[name] = w.Button(description=name, tooltip=f"Use {name}", layout={"width": "auto"})
+            self.buttons[name].on_click(partial(self._use, name))
+        self._grid.children = [w.VBox([self.buttons[name], self.tiles[name]]) for name in METHODS]
+
+    def _use(self, name: str, _: Any) -> None:
+        with self.controller.guarded():
+            self.session.configure(name, self.controller.index)
+            self.controller.say(f"Now using {name}.")
