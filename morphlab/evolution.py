@@ -160,6 +160,16 @@ class Outcome:
             self, region=region, traced=None, status=self.status if region.size else Status.COLLAPSED
         )
 
+    def hollowed(self, inner: Sequence["Outcome"], taken: Region) -> "Outcome":
+        """Without `taken`, the pixels of `inner`. If those lie wholly inside, their contours become holes."""
+        ring = self.cut_to(self.region.without(taken))
+        inner = [one for one in inner if one.region.overlap(self.region)]
+        if not (
+            self.traced and all(o.traced and o.region.overlap(self.region) == o.region.size for o in inner)
+        ):
+            return ring
+        return replace(ring, traced=[*self.traced, *(c[::-1].copy() for one in inner for c in one.contours)])
+
     def judged(self) -> "Outcome":
         """A model that came to rest at a boundary that is probably wrong is doubtful."""
         unsure = self.status is Status.CONVERGED and self.confidence is not None and self.confidence < DOUBT

@@ -2,21 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .correction import SWAPPED, at_cavity
 from .errors import InputError
-from .evolution import Outcome
 from .image import as_image
 from .measurements.cardiac import HEART, LV, MYOCARDIUM, RV
 from .methods import method_of
 from .result import Result
 from .roi.learnt.weights import load_heart
 from .segmentation import checked_extent, correct
-from .shapes.region import union
 from .shapes.request import Marks, by_object, marks_of
 from .shapes.seeds import Box, Disc, Point, place
 from .volumes.heart import Heart, whole_heart
@@ -54,9 +51,16 @@ def segment_heart(
         raise InputError(f"the seed must be one click in the left ventricle, ml.Point(...), not {seed!r}")
     stack, names = Stack(image), dict.fromkeys(HEART)
     [(index, clicked)] = place(seed, image).items()
-    given = {k: by_object(k, v, names) for k, v in (("through", through), ("include", include), ("exclude", exclude))}
-    marks = {name: marks_of(stack.sizes, {kind: of.get(name) for kind, of in given.items()}) for name in HEART}
-    spans = by_object("extent", extent, names) if isinstance(extent, Mapping) else dict.fromkeys(HEART, extent)
+    given = {
+        k: by_object(k, v, names)
+        for k, v in (("through", through), ("include", include), ("exclude", exclude))
+    }
+    marks = {
+        name: marks_of(stack.sizes, {kind: of.get(name) for kind, of in given.items()}) for name in HEART
+    }
+    spans = (
+        by_object("extent", extent, names) if isinstance(extent, Mapping) else dict.fromkeys(HEART, extent)
+    )
     heart = whole_heart(load_heart(), stack, index, clicked.centre)
     known = {}
     for name in HEART:
@@ -65,14 +69,20 @@ def segment_heart(
         heart[name] = {i: o for i, o in heart[name].items() if first <= i[-1] <= last}
         # The left ventricle's ends only limit the right one, which is shorter.
         exact = span is not None and (name != RV or isinstance(extent, Mapping))
-        known[name] = Known({i: o for i, o in heart[name].items() if i[:-1] == index[:-1]}, extent=span, exact=exact)
+        known[name] = Known(
+            {i: o for i, o in heart[name].items() if i[:-1] == index[:-1]}, extent=span, exact=exact
+        )
     short = {name: one for name, one in known.items() if one.exact}
-    with closing(Spread(stack, method, short, {n: heart[n] for n in HEART if n not in short}).along("z")) as more:
+    with closing(
+        Spread(stack, method, short, {n: heart[n] for n in HEART if n not in short}).along("z")
+    ) as more:
         for name, plane, outcome in more:
             heart[name].setdefault(plane, outcome)
     correct(stack, method, heart, _rerouted(heart, marks), known)
-    for plane, outcome in heart[MYOCARDIUM].items():
-        heart[MYOCARDIUM][plane] = _ring(outcome, heart[LV].get(plane))
+    for plane in heart[MYOCARDIUM].keys() & heart[LV].keys():
+        heart[MYOCARDIUM][plane] = heart[MYOCARDIUM][plane].hollowed(
+            [heart[LV][plane]], heart[LV][plane].region
+        )
     return Result(image, method, heart, "slices")
 
 
@@ -81,19 +91,12 @@ def _rerouted(heart: Heart, marks: dict[str, Marks]) -> dict[str, Marks]:
     for index, here in list(marks[MYOCARDIUM].items()):
         for kind, points in list(here.items()):
             both = index in heart[LV] and index in heart[MYOCARDIUM]
-            inner = at_cavity(heart[LV][index].region, heart[MYOCARDIUM][index].region, points) if both else []
+            inner = (
+                at_cavity(heart[LV][index].region, heart[MYOCARDIUM][index].region, points) if both else []
+            )
             if np.any(inner):
                 theirs = marks[LV].setdefault(index, {})
                 theirs[SWAPPED[kind]] = np.vstack([theirs.get(SWAPPED[kind], points[:0]), points[inner]])
                 here[kind] = points[~np.array(inner)]
         marks[MYOCARDIUM][index] = {kind: points for kind, points in here.items() if len(points)}
     return {name: {index: here for index, here in own.items() if here} for name, own in marks.items()}
-
-
-def _ring(outer: Outcome, cavity: Outcome | None) -> Outcome:
-    if cavity is None or not cavity.region.size:
-        return outer
-    ring = outer.cut_to(outer.region.without(cavity.region))
-    if outer.traced and cavity.traced and union([outer.region, cavity.region]).size == outer.region.size:
-        return replace(ring, traced=[*outer.traced, *(contour[::-1].copy() for contour in cavity.traced)])
-    return ring

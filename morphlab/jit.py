@@ -4,16 +4,18 @@ import hashlib
 import inspect
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import ModuleType
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache, NullCache
 from numba.core.runtime import rtsys
+
+from .plugins import names_in
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -24,6 +26,7 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "forceinline"
 
 # numba compiles a kernel anew for each literal number that it is passed, unless that is cast.
 int64: Any = np.int64
+_listeners: list[Callable[[], None]] = []
 
 
 def kernel(function: F) -> F:
@@ -34,6 +37,25 @@ def kernel(function: F) -> F:
     except (RuntimeError, OSError):  # neither the package nor the user's cache folder can be written
         compiled._cache = _NoCache()
     return compiled
+
+
+@contextmanager
+def watched(listener: Callable[[], None]) -> Iterator[None]:
+    """Call `listener` whenever a kernel is about to be compiled."""
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.remove(listener)
+
+
+def marker() -> Path | None:
+    """A name in the cache's folder that changes whenever the package does. None if there is no cache."""
+    changed = max(path.stat().st_mtime_ns for path in Path(__file__).parent.rglob("*.py"))
+    try:
+        return Path(_Cache(marker).cache_path, f"compiled-{numba.__version__}-{changed}")
+    except (RuntimeError, OSError):
+        return None
 
 
 class _Cache(FunctionCache):
@@ -55,6 +77,8 @@ class _Cache(FunctionCache):
             found = self._load_overload(signature, context)
         if found is None:
             _say("compiling for this machine, which may take a minute; later runs start at once")
+            for listener in _listeners.copy():
+                listener()
         return found
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
@@ -73,7 +97,7 @@ def _inputs(function: Any, seen: set[Any]) -> Iterator[tuple[str, bytes]]:
         return
     seen.add(function)
     yield function.__name__, _digest(function)
-    names, scope = _names(function.__code__), function.__globals__
+    names, scope = names_in(function.__code__), function.__globals__
     package = function.__module__.partition(".")[0]
     modules = [
         m for m in map(scope.get, names) if isinstance(m, ModuleType) and m.__name__.startswith(package)
@@ -88,10 +112,6 @@ def _inputs(function: Any, seen: set[Any]) -> Iterator[tuple[str, bytes]]:
                 callee := getattr(value, "__wrapped__", None)
             ):
                 yield from _inputs(callee, seen)
-
-
-def _names(code: CodeType) -> set[str]:
-    return set(code.co_names).union(*(_names(inner) for inner in code.co_consts if inspect.iscode(inner)))
 
 
 @cache

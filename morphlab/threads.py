@@ -26,13 +26,13 @@ def mapped(function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
         return list(pool.map(function, items))
 
 
-def interleaved(sources: Sequence[Iterator[T]]) -> Generator[T, None, None]:
-    """The items of all `sources`, as they come. Closing this stops each after its present item."""
+def interleaved(sources: Sequence[Iterator[T]], stop: Event | None = None) -> Generator[T, None, None]:
+    """The items of all `sources`, as they come. Closing this stops each after its present item, and sets `stop`."""
     if (count := _threads(len(sources))) < 2:
         yield from chain.from_iterable(sources)
         return
     items: SimpleQueue[Any] = SimpleQueue()
-    stop = Event()
+    stop = stop or Event()
 
     def drain(source: Iterator[T]) -> None:
         while not stop.is_set() and (item := next(source, stop)) is not stop:

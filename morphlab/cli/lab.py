@@ -30,7 +30,9 @@ def lab(
     if copied := copy_absent(place):
         print(f"Copied {len(copied)} notebooks to {place}", flush=True)
     start = (
-        [f"--LabApp.default_url=/lab/tree/{FIRST}"] if FIRST in {f"{name}.ipynb" for name in copied} else []
+        []
+        if any("default_url" in option for option in options)
+        else [f"--LabApp.default_url=/lab/tree/{FIRST}"]
     )
     sys.argv = ["jupyter-lab", f"--ServerApp.root_dir={place}", *start, *options]
     LabApp.launch_instance()

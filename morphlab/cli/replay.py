@@ -30,10 +30,10 @@ def replay(
     overwrite: Overwrite = False,
 ) -> None:
     """Run the actions of a workbench's log again, and write the mask."""
+    from ..io.atomic import protect
     from ..workbench.export import check_export, export
     from ..workbench.replay import replay
     from ..workbench.session import Session
-    from ..io.atomic import protect
 
     protect([log])
     session = Session.open(log, image, series=series)

@@ -80,7 +80,9 @@ def reproduce(
             raise InputError(
                 "only a checkout has reports/ to update; give --accept a folder with --baselines"
             )
-        if foreign := [n.path for n in chosen if shipped("notebooks").resolve() not in n.path.resolve().parents]:
+        if foreign := [
+            n.path for n in chosen if shipped("notebooks").resolve() not in n.path.resolve().parents
+        ]:
             raise InputError(f"{foreign[0]} is not in notebooks/; give --accept a folder with --baselines")
     out, baselines = out.expanduser(), (baselines or shipped("reports") / "baselines").expanduser()
     pages.check_out(out)

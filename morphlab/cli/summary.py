@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import xarray as xr
 
+from ..cohort.scores import scored
 from ..image import grid_of, spacing_of
 from ..measurements.cardiac import cardiac_function, is_whole_beat
 from ..result import Result
 from ..shapes.seeds import sizes_of
-from ..cohort.scores import scored
 
 
 def summary(result: Result) -> Iterator[str]:

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 import pandas as pd
 import xarray as xr
 
-from ..workbench.session import Session
 from ..errors import InputError
 from ..evolution import Status
 from ..io import read
 from ..io.atomic import FilePath, as_path
 from ..reproduce.record import table_html
+from ..workbench.session import Session
 from . import statistics
 from .store import CORRECTED, FILES, MANIFEST, REPORT, Json, Place, read_json
 from .work import FAILED, GIVEN, stored_result

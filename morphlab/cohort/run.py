@@ -14,12 +14,12 @@ from typing import Any
 import pandas as pd
 from tqdm import tqdm
 
-from ..workbench.codec import encode_settings
 from ..errors import InputError
 from ..evolution import Method
 from ..io import FileNote
 from ..io.atomic import FilePath, as_path, relative
 from ..segmentation import Mode
+from ..workbench.codec import encode_settings
 from .page import write_report
 from .pools import Processes, finishing, pool_of
 from .results import Cohort

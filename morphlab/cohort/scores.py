@@ -6,9 +6,9 @@ import numpy as np
 import xarray as xr
 
 from ..image import ordered
+from ..measurements.compare import SCORES, Comparison, compare
 from ..measurements.measure import size_of
 from ..measurements.objects import is_volume
-from ..measurements.compare import SCORES, Comparison, compare
 
 DISTANCES = ("hausdorff", "hd95", "mean_distance")
 TRUTH = "truth_"  # starts the name of the truth's own size

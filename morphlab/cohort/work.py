@@ -13,8 +13,6 @@ import numpy as np
 import xarray as xr
 
 from .. import __version__
-from ..workbench.codec import decode_method, decode_outcome, encode_outcome, encode_settings
-from ..workbench.session import Session
 from ..errors import InputError
 from ..evolution import Method, Status
 from ..image import grid_of, on_grid, ordered
@@ -27,6 +25,8 @@ from ..methods import method_of
 from ..result import Result
 from ..segmentation import Mode, segment
 from ..shapes.seeds import Disc, Mask, Point, Seed, sizes_of
+from ..workbench.codec import decode_method, decode_outcome, encode_outcome, encode_settings
+from ..workbench.session import Session
 from .private import without_paths
 from .scores import scores_of
 from .store import MANIFEST, Json, Place

@@ -83,7 +83,9 @@ def cardiac_function(source: Any, systole: Any = None, *, image: Any = None) -> 
 
 def impossible(diastole: float, systole: float) -> str:
     """Why no heart has these two volumes, if none does."""
-    wrong = "the end-systolic volume is not below the end-diastolic one; check the phases, and correct the masks"
+    wrong = (
+        "the end-systolic volume is not below the end-diastolic one; check the phases, and correct the masks"
+    )
     return "" if systole < diastole else wrong
 
 

@@ -62,7 +62,9 @@ def _directions(scan: Objects, cavity: Slices, wall: Slices, right: Slices) -> t
     """The way along z to the base; and the sense in which the angle runs from the septum to the anterior wall."""
     shared = sorted(cavity.keys() & right.keys())
     if len(cavity) < 3 or len(shared) < 2:
-        raise InputError("wall thickness needs the left ventricle in three slices, and the right one beside it")
+        raise InputError(
+            "wall thickness needs the left ventricle in three slices, and the right one beside it"
+        )
     areas = np.array([cavity[z].region.size for z in sorted(cavity)])
     up = 1 if areas @ np.linspace(-1, 1, len(areas)) > 0 else -1
     axes = grid_of(scan.like).affine[:3, :3]
@@ -82,7 +84,9 @@ def _segments(scan: Objects, cavity: Slices, wall: Slices, right: Slices, up: in
     spacing = np.array(grid_of(scan.like).spacing("yx"))
     rings = {z: _ring(cavity[z], wall[z], spacing) for z in sorted(cavity.keys() & wall.keys())[::up]}
     rings = {z: ring for z, ring in rings.items() if np.isfinite(ring[1]).mean() >= CLOSED}
-    septum = sum(_septum(cavity[z].region, wall[z].region, right[z].region, spacing) for z in rings if z in right)
+    septum = sum(
+        _septum(cavity[z].region, wall[z].region, right[z].region, spacing) for z in rings if z in right
+    )
     sums = np.zeros((2, len(SEGMENTS)))
     for k, (angles, thickness) in enumerate(rings.values()):
         degrees = turn * np.degrees(angles - np.angle(septum))

@@ -1,31 +1,25 @@
 """The Active Volume Model in three dimensions: a closed triangle mesh with tension and rigidity."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..jit import kernel
 from ..roi.prediction import ROI, Guide
-from ..shapes.components import components, fill_holes
 from ..shapes.distance import distance_map
-from ..shapes.mesh import Mesh, read_at
+from ..shapes.mesh import Mesh
 from ..shapes.region import Field, Region, union
-
-if TYPE_CHECKING:
-    from .avm import AVM
+from .avm_step import Forces, Holes
 
 REMESH_AFTER = 1.5  # cells that a vertex may travel before the mesh is laid anew
 
 
 class Surface:
-    """`force` and `panels` are the image term of Eq. 4 on the guide's view."""
-
-    def __init__(self, settings: "AVM", guide: Guide, force: np.ndarray, panels: dict[str, Any]) -> None:
-        self.settings, self.guide, self.view, self.ranking = settings, guide, guide.view, guide.ranking
-        self._force, self._panels = force, panels
+    def __init__(self, forces: Forces, holes: Holes, guide: Guide) -> None:
+        self.forces, self.holes, self.guide = forces, holes, guide
+        self.view, self.ranking = guide.view, guide.ranking
         self._roi: ROI | None = None
-        self._suspects: list[Region] = []  # the background inside the model, at each of the last few steps
-        self._holes = Region.empty(3)
+        self._opened = Region.empty(3)
         self._remesh(guide.start)
 
     def _remesh(self, level: Field) -> None:
@@ -41,39 +35,23 @@ class Surface:
         if not roi.region.size:
             self._remesh(Field(np.zeros((1, 1, 1), np.float32), (0, 0, 0)))
             return
-        s, points, normals = self.settings, self.mesh.vertices, self.mesh.normals()
-        depth = read_at(roi.distance, points)
-        if self._holes.size:
-            depth = np.minimum(depth, -read_at(distance_map(self._holes, margin=4), points))
-        edge = sum(read_at(Field(f, (0, 0, 0)), points) * normals[:, a] for a, f in enumerate(self._force))
-        along = np.clip(s.gain * (edge + s.region_weight * depth), -s.max_move, s.max_move)
-        points = relax(
-            points, along[:, None] * normals, *self._rings, s.step * s.tension, s.step * s.rigidity
-        )
+        forces, points, target = self.forces, self.mesh.vertices, roi.distance
+        if self._opened.size:
+            outside = -distance_map(self._opened, margin=4).over(target.window)
+            target = Field(np.minimum(target.values, outside), target.corner)
+        move = forces.move(forces.state(self._interior, roi, target), points, self.mesh.normals())
+        points = relax(points, move, *self._rings, forces.tension, forces.rigidity)
         limit = np.array(self.view.shape, np.float32) - 0.5
         self.mesh = Mesh(np.clip(points, -0.5, limit, out=points), self.mesh.faces)
         if np.abs(points - self._laid).max() > REMESH_AFTER:
             self._remesh(self.boundary())
         else:
             self._interior = self.mesh.fill(self.view.shape)
-        if roi.background.size >= s.hole_fraction * self._interior.size > 0:
-            self._open_holes(roi)
-        else:
-            self._suspects = []
-
-    def _open_holes(self, roi: ROI) -> None:
-        """Section 2.3: background that stays inside the model gets an inner surface of its own."""
-        self._suspects = [*self._suspects, roi.background][-self.settings.hole_patience :]
-        if len(self._suspects) < self.settings.hole_patience:
-            return
-        level = self.boundary()
-        inside = [region.within(level.window) for region in (self._interior, *self._suspects)]
-        labels, sizes = components(np.all(inside, axis=0))
-        large = sizes >= max(self.settings.hole_fraction * self._interior.size, 27)
-        if large.any():
-            holes = fill_holes(large[labels])
-            self._holes = union([self._holes, Region.of(holes, level.corner)])
-            self._remesh(Field(np.where(holes, np.float32(-1), level.values), level.corner))
+        if (holes := union(self.holes.found(self._interior, roi), 3)).size:  # each gets an inner surface
+            self._opened, level = union([self._opened, holes]), self.boundary()
+            self._remesh(
+                Field(np.where(holes.within(level.window), np.float32(-1), level.values), level.corner)
+            )
 
     def interior(self) -> Region:
         return self._interior
@@ -82,7 +60,10 @@ class Surface:
         return self.mesh.level()
 
     def panels(self) -> dict[str, Any]:
-        return {"roi": self._roi or self.guide.predict(self._interior), "mesh": self.mesh, **self._panels}
+        return {
+            "mesh": self.mesh,
+            **self.forces.panels(self._interior, self._roi or self.guide.predict(self._interior)),
+        }
 
 
 @kernel

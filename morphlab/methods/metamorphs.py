@@ -1,33 +1,34 @@
 """MetaMorphs: Huang, Metaxas and Chen, CVPR 2004."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
 
 from ..errors import InputError
-from ..evolution import Method, Model
-from ..features.edges import blur, edge_distance, edge_map
+from ..evolution import Model
+from ..features.edges import blur
 from ..features.view import Scene
 from ..roi.bayes import Bayes
-from ..roi.learnt import Candidates
-from ..roi.prediction import ROI, Guide, Prediction, Ranking
+from ..roi.prediction import ROI, Guide, Ranking
 from ..shapes.distance import redistance
 from ..shapes.ffd import Lattice, displaced
 from ..shapes.prompt import Prompt
 from ..shapes.raster import trace
-from ..shapes.region import Field, Region, Window, corner_of, whole, widened
-from .metamorphs_energy import Term, pooled
+from ..shapes.region import Field, Region, corner_of, whole, widened
+from . import terms
+from .costs import BAND, Match
+from .energy import Energy, pooled
+from .guided import Guided
+from .state import Edges, State
 
 FINEST_LATTICE = 2.5  # cells between control points
-BAND = 1.5  # the narrow band fades out at this distance from the boundary, in cells
-FLOOR = 0.5  # added to the probability map, whose peak is about 1, so that its logarithm is bounded
-CLEAN_CONFIDENCE = 0.03  # C_e of an ROI with no edge inside it
-CLUTTER = 0.1  # the share of edge cells in the ROI that halves C_e
+CLUTTER = 0.01  # the share of edge cells in the ROI that halves C_e
+HALF_STEP = 0.25  # the sum of the weights at which a step is halved
 
 
 @dataclass(frozen=True, kw_only=True)
-class MetaMorphs(Method):
+class MetaMorphs(Guided):
     """MetaMorphs, in 2D or 3D. `MetaMorphs()` has our defaults, and `MetaMorphs.paper()` is as published.
 
     The model is a signed distance map that a lattice of B-splines warps, down the gradient of four terms
@@ -60,15 +61,13 @@ class MetaMorphs(Method):
         that starts off the object's middle to the nearest edge, where it collapses.
     edge_smoothing, edge_threshold
         Canny's sigma, in cells, and his upper threshold, as a share of the strongest gradients.
-    roi
-        How the ROI is predicted: `Candidates()` or `Bayes()`.
     """
 
     interior_weight: float = 1.0
     boundary_weight: float = 1.2
     roi_weight: float = 2.0
     likelihood_weight: float = 0.05
-    intensity_weight: float | None = None
+    intensity_weight: float | None = 40.0
     lattice_spacing: float = 0.125
     start_smoothing: float = 0.5
     step: float = 1.0
@@ -76,17 +75,14 @@ class MetaMorphs(Method):
     balloon: Literal["model", "image"] = "model"
     edge_smoothing: float = 1.0
     edge_threshold: float = 0.1
-    roi: Prediction = field(default_factory=Candidates)
     tolerance: float = 0.1
     patience: int = 2
 
     positive = ("patience", "lattice_spacing", "step", "max_move")
-    solid = True
+    own_terms = ("interior", "boundary", "roi", "likelihood")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not isinstance(self.roi, Prediction):
-            raise InputError(f"roi must be ml.Candidates() or ml.Bayes(), not {self.roi!r}")
         k = self.intensity_weight
         if k is not None and (wanted := self._wanted("intensity_weight", float, k)):
             raise InputError(f"MetaMorphs's intensity_weight must be None or {wanted}, not {k!r}")
@@ -113,34 +109,26 @@ class MetaMorphs(Method):
         )
         return published.replace(changes)
 
-    @property
-    def reads_marks(self) -> bool:
-        return self.roi.reads_marks
-
     def start(self, scene: Scene, prompt: Prompt) -> Model:
         settings = self.replace(start_smoothing=0.0) if prompt.found else self  # it has been deformed before
-        return _Morph(settings, self.roi.guide(scene, prompt))
+        return Morph(settings, self.roi.guide(scene, prompt))
 
 
 def edge_confidence(edges: np.ndarray, roi: ROI) -> float:
-    """C_e of section 4, which has no formula there. Ours falls with the share of edge cells in the ROI."""
-    if not roi.region.size:
-        return CLEAN_CONFIDENCE
-    deep = _within(roi.distance, roi.region.window) > 2
-    share = float(edges[roi.region.window][deep].mean()) if deep.any() else 0.0
-    return CLEAN_CONFIDENCE / (1 + share / CLUTTER)
+    """C_e of section 4, which has no formula there. Ours is 1 for an ROI with no edge inside, and falls."""
+    deep = roi.distance.over(roi.region.window) > 2 if roi.region.size else np.zeros(0, bool)
+    return 1 / (1 + float(edges[roi.region.window][deep].mean()) / CLUTTER) if deep.any() else 1.0
 
 
-class _Morph:
+class Morph:
     """The model is its signed distance map, over its own window and the margin that a step may need."""
 
     def __init__(self, settings: MetaMorphs, guide: Guide) -> None:
         self.settings, self.guide, self.view = settings, guide, guide.view
-        self._edges = edge_map(self.view.grey, settings.edge_smoothing, settings.edge_threshold)
-        self._shape_image = Field(edge_distance(self._edges), (0,) * self._edges.ndim)
+        self._edges = Edges(self.view, settings.edge_smoothing, settings.edge_threshold)
         self._set(self._rounded(guide.start))
         self._roi = guide.predict(self._interior) if self._interior.size else None
-        self._k = 1.0 if self._roi is None else 1 / edge_confidence(self._edges, self._roi)
+        self._k = 1.0 if self._roi is None else 1 / edge_confidence(self._edges.map, self._roi)
         if settings.intensity_weight is not None:
             self._k = settings.intensity_weight
         self._lattice = Lattice.over(self._phi.window, self._spacing(self._interior.size))
@@ -165,28 +153,27 @@ class _Morph:
             level = Field(cut, level.corner)
         self._interior = level.positive()
         window = widened(self._interior.window, int(self.settings.max_move + BAND) + 1)
-        self._phi = Field(redistance(_within(level, window)), corner_of(window))
+        self._phi = Field(redistance(level.over(window)), corner_of(window))
 
-    def terms(self, roi: ROI) -> dict[str, Term]:
-        """Eqs. 5, 6, 8 and 9, with their weights in Eq. 10."""
-        s, k, phi, window = self.settings, self._k, self._phi.values, self._phi.window
-        # The interior fades out a cell past the boundary: a model one cell thick has no slope of its own.
-        inside = np.minimum(np.maximum((phi + 1) / 2, 0), 1)
-        band = np.maximum(1 - np.abs(phi) / BAND, 0)
-        shape_image = _within(self._shape_image, window)
+    def state(self) -> State:
+        assert self._roi is not None
+        phi = self._phi
+        return State(phi.window, self._edges, self._roi, self._roi.distance, lambda: phi)
 
-        def balloon(weight: float, target: np.ndarray) -> Term:
-            if s.balloon == "image":
-                return Term(weight, window, inside, target, fixed=phi)
-            return Term(weight, window, inside, phi, fixed=target, sense=-1)
-
-        surprise = np.log((1 + FLOOR) / (_within(roi.probability, window) + FLOOR))
-        return {
-            "interior": balloon(s.interior_weight, shape_image),
-            "boundary": Term(s.boundary_weight, window, band, shape_image, fixed=np.zeros_like(phi)),
-            "roi": balloon(k * s.roi_weight, _within(roi.distance, window)),
-            "likelihood": Term(k * s.likelihood_weight, window, band, surprise),
+    def energies(self) -> dict[str, Energy]:
+        """Eqs. 5, 6, 8 and 9, with their weights in Eq. 10; and the user's terms."""
+        s, k, state = self.settings, self._k, self.state()
+        weights = {
+            terms.interior: s.interior_weight,
+            terms.boundary: s.boundary_weight,
+            terms.roi: k * s.roi_weight,
+            terms.likelihood: k * s.likelihood_weight,
         }
+        costs = {function.__name__: (function(state), weight) for function, weight in weights.items()}
+        if s.balloon == "image":
+            costs |= {n: (replace(c, printed=True), w) for n, (c, w) in costs.items() if isinstance(c, Match)}
+        costs |= {term.name: (term(state), term.weight * max(k * s.roi_weight, 1)) for term in s.terms}
+        return {name: cost.energy(state, weight) for name, (cost, weight) in costs.items()}
 
     def step(self, rivals: Region | None) -> None:
         """Steps 1 to 5 of section 4."""
@@ -198,9 +185,17 @@ class _Morph:
             self._set(Field(-np.ones_like(phi), self._phi.corner))
             return
         lattice = self._lattice = Lattice.over(window, self._spacing(self._interior.size))
-        sums = lattice.splat(pooled(self.terms(roi).values(), phi.shape), window)
-        force, stiffness = sums[:-1], sums[-1]
-        q = s.step * force / (stiffness + np.float32(1e-3 * stiffness.max() + 1e-20))
+        energies = self.energies().values()
+        sums = lattice.splat(pooled(energies, phi.shape), window)
+        force, stiffness, weight = sums[:-1], sums[-1], sum(energy.weight for energy in energies)
+        # Dividing by the stiffness cancels the weights' common factor, so the step's length restores it.
+        q = (
+            s.step
+            * weight
+            / (weight + HALF_STEP)
+            * force
+            / (stiffness + np.float32(1e-3 * stiffness.max() + 1e-20))
+        )
         self._q = lattice.limited(q, s.max_move)
         moved = displaced(phi, lattice.displacement(-self._q, window))
         if rivals is not None:
@@ -218,20 +213,8 @@ class _Morph:
         return trace(self._phi) if len(self.view.shape) == 2 else self._phi
 
     def panels(self) -> dict[str, Any]:
-        panels = {"edges": self._edges, "shape image": self._shape_image.values, "distance": self._phi}
+        panels = {"edges": self._edges.map, "shape image": self._edges.distance, "distance": self._phi}
         panels |= {"lattice": self._lattice.points(self._q), "k": self._k}
         if self._roi is not None and self._roi.region.size:
-            panels |= {"roi": self._roi, "terms": self.terms(self._roi)}
+            panels |= {"roi": self._roi, "terms": self.energies()}
         return panels
-
-
-def _within(source: Field, window: Window) -> np.ndarray:
-    """A map over another window. Past its own, it repeats its edge."""
-    values = source.values
-    for axis, (side, first) in enumerate(zip(window, source.corner, strict=True)):
-        start, stop = side.start - first, side.stop - first
-        if start >= 0 and stop <= values.shape[axis]:
-            values = values[(slice(None),) * axis + (slice(start, stop),)]
-        else:
-            values = values.take(np.arange(start, stop), axis, mode="clip")
-    return values

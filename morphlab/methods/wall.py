@@ -23,6 +23,8 @@ def deformed(cavity: np.ndarray, outside: np.ndarray) -> tuple[np.ndarray, np.nd
         # The sum and the difference of the two are independent, and the coupling acts on the difference.
         middle = np.fft.irfft(np.fft.rfft((inner + outer) / 2) / stiffness)
         thickness = np.fft.irfft(np.fft.rfft(outer - inner) / (stiffness + COUPLING * bend))
-        inner = np.maximum(middle - np.maximum(thickness, THINNEST) / 2, 0) * cavity.any(axis=-1, keepdims=True)
+        inner = np.maximum(middle - np.maximum(thickness, THINNEST) / 2, 0) * cavity.any(
+            axis=-1, keepdims=True
+        )
         outer = np.maximum(middle + thickness / 2, inner + THINNEST)
     return inner, outer

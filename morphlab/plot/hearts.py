@@ -39,7 +39,12 @@ def bullseye(wall: pd.DataFrame, value: str | None = None, *, ax: Axes | None = 
         x, y = (radius - 0.5) * np.array([np.cos(np.radians(middle)), np.sin(np.radians(middle))])
         text = "" if np.isnan(number) else f"{number:z.{int(value != 'thickening')}f}"
         ax.text(x, y, text, ha="center", va="center", size=7)
-    for text, x, y, turn in (("anterior", 0, 1, 0), ("septal", -1, 0, 90), ("inferior", 0, -1, 0), ("lateral", 1, 0, -90)):
+    for text, x, y, turn in (
+        ("anterior", 0, 1, 0),
+        ("septal", -1, 0, 90),
+        ("inferior", 0, -1, 0),
+        ("lateral", 1, 0, -90),
+    ):
         ax.text(4.35 * x, 4.35 * y, text, ha="center", va="center", rotation=turn, size=7, color="0.35")
     ax.set(xlim=(-4.7, 4.7), ylim=(-4.7, 4.7), aspect=1)
     ax.set_title(TITLES.get(value, value), size=8, parse_math=False)

@@ -54,7 +54,11 @@ class Notebook:
 
 def available() -> dict[str, Path]:
     """Those in a folder come last, so that they replace a link to them at the top."""
-    paths = (path for pattern in ("*.ipynb", "[!.]*/*.ipynb") for path in sorted(shipped("notebooks").glob(pattern)))
+    paths = (
+        path
+        for pattern in ("*.ipynb", "[!.]*/*.ipynb")
+        for path in sorted(shipped("notebooks").glob(pattern))
+    )
     return dict(sorted({path.stem: path for path in paths}.items()))
 
 

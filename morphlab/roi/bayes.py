@@ -102,7 +102,16 @@ class Intensity(Settings):
                 )
             learnt = quantise(np.clip((np.array(self.samples) - view.reference) / view.unit, 0, LEVELS - 1))
         levels = quantise(blur(view.values, self.smoothing, len(view.shape)))
-        return histogram_module(levels, self.kernel_width, learnt)
+        each = histogram_module(levels, self.kernel_width, learnt)
+        if channels == 1:
+            return each
+
+        def likelihoods(model: Region, window: Window) -> tuple[np.ndarray, np.ndarray]:
+            # Colours rise and fall together, so their product would count the same evidence several times.
+            inside, outside = each(model, window)
+            return inside ** (1 / channels), outside ** (1 / channels)
+
+        return likelihoods
 
 
 def numbers(given: Any, ndim: int, wanted: str) -> np.ndarray:
@@ -163,6 +172,7 @@ class BayesGuide:
         self._features = [module(view) for module in settings.modules if not is_prior(module)]
         self._priors = [module(view) for module in settings.modules if is_prior(module)]
         self._rejected = Region.empty(len(view.shape))
+        self._width = next((m for m in settings.modules if isinstance(m, Intensity)), Intensity).kernel_width
 
     def predict(self, model: Region, rivals: Region | None = None) -> ROI:
         sample = model.without(self._rejected) if self.settings.exclude_background else model
@@ -171,7 +181,7 @@ class BayesGuide:
         corner, interior = corner_of(window), model.within(window)
         free = np.True_ if rivals is None else ~rivals.within(window)
         inside, outside = self._compared(sample, window)
-        classed = (inside >= outside) & (inside > 0)
+        classed, likelihood = (inside >= outside) & (inside > 0), inside / (inside.max() + 1e-300)
         # Cells that only a prior puts in the object do not look like it, so they stay out of the statistics.
         self._rejected = Region(~classed, corner)
         # Every sizeable piece counts, because what hides an object may also cut it in two.
@@ -184,7 +194,7 @@ class BayesGuide:
             inside = inside * odds
             classed = inside >= outside
         bayesian = self._priors or self.settings.rule == "bayes"
-        probability = inside / ((inside + outside if bayesian else inside.max()) + 1e-300)
+        probability = inside / (inside + outside + 1e-300) if bayesian else likelihood
         closed = _closed(classed, self.settings.closing)
         region = Region.of(fill_holes(piece_under(closed & free, interior)) & free, corner)
         binary = Region(classed, corner)
@@ -192,8 +202,9 @@ class BayesGuide:
             region,
             Region(region.mask & ~binary.within(region.window), region.corner),
             Field(probability.astype(np.float32), corner),
-            kernel_density(quantise(self.view.grey[sample.window][sample.mask]), Intensity.kernel_width),
+            kernel_density(quantise(self.view.grey[sample.window][sample.mask]), self._width),
             classed=binary,
+            likelihood=Field(likelihood.astype(np.float32), corner),
         )
 
     def _compared(self, sample: Region, window: Window) -> tuple[np.ndarray, np.ndarray | float]:

@@ -32,6 +32,8 @@ class ROI:
         The signed distance to `region`, where a prediction knows it to a fraction of a cell.
     classed
         Every cell that was classed as object, connected or not: the papers' binary map.
+    likelihood
+        P(features | object) over its largest, if that is more than a look-up in `density`.
     """
 
     region: Region
@@ -40,6 +42,7 @@ class ROI:
     density: np.ndarray
     boundary: Field | None = None
     classed: Region | None = None
+    likelihood: Field | None = None
 
     @cached_property
     def distance(self) -> Field:

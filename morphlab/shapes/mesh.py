@@ -66,30 +66,6 @@ class Mesh:
         return self.vertices - origin, self.faces, shape_of(window)
 
 
-def read_at(field: Field, points: np.ndarray) -> np.ndarray:
-    """A 3D map at `points`: linear between cells, and constant past its edge."""
-    return _trilinear(np.ascontiguousarray(field.values, np.float32), points, *field.corner)
-
-
-@kernel
-def _trilinear(values: np.ndarray, points: np.ndarray, front: int, top: int, left: int) -> np.ndarray:
-    nz, ny, nx = values.shape
-    out = np.empty(len(points), np.float32)
-    for i in range(len(points)):
-        z = min(max(points[i, 0] - front, 0.0), nz - 1.0)
-        y = min(max(points[i, 1] - top, 0.0), ny - 1.0)
-        x = min(max(points[i, 2] - left, 0.0), nx - 1.0)
-        a, b, c = int(z), int(y), int(x)
-        d, e, f = min(a + 1, nz - 1), min(b + 1, ny - 1), min(c + 1, nx - 1)
-        z, y, x = z - a, y - b, x - c
-        near = (1 - y) * ((1 - x) * values[a, b, c] + x * values[a, b, f])
-        near += y * ((1 - x) * values[a, e, c] + x * values[a, e, f])
-        far = (1 - y) * ((1 - x) * values[d, b, c] + x * values[d, b, f])
-        far += y * ((1 - x) * values[d, e, c] + x * values[d, e, f])
-        out[i] = (1 - z) * near + z * far
-    return out
-
-
 @kernel
 def _nets(level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Two triangles across each grid edge that changes sign. A cube's vertex is the mean of its crossings."""

@@ -58,6 +58,43 @@ def sample(values: np.ndarray, y: float, x: float) -> float:
     return upper + v * (values[y1, x0] + u * (values[y1, x1] - values[y1, x0]) - upper)
 
 
+def read_at(field: Field, points: np.ndarray) -> np.ndarray:
+    """A 2D or 3D map at `points`: linear between cells, and constant past its edge."""
+    values = np.ascontiguousarray(field.values, np.float32)
+    if values.ndim == 3:
+        return _trilinear(values, points, *field.corner)
+    rows, columns = (points - field.corner).T.astype(np.float32, order="C")
+    return sampled(values, rows[None], columns[None])[0]
+
+
+@kernel
+def sampled(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    out = np.empty(rows.shape, np.float32)
+    for i in range(rows.shape[0]):
+        for j in range(rows.shape[1]):
+            out[i, j] = sample(values, float(rows[i, j]), float(columns[i, j]))
+    return out
+
+
+@kernel
+def _trilinear(values: np.ndarray, points: np.ndarray, front: int, top: int, left: int) -> np.ndarray:
+    nz, ny, nx = values.shape
+    out = np.empty(len(points), np.float32)
+    for i in range(len(points)):
+        z = min(max(points[i, 0] - front, 0.0), nz - 1.0)
+        y = min(max(points[i, 1] - top, 0.0), ny - 1.0)
+        x = min(max(points[i, 2] - left, 0.0), nx - 1.0)
+        a, b, c = int(z), int(y), int(x)
+        d, e, f = min(a + 1, nz - 1), min(b + 1, ny - 1), min(c + 1, nx - 1)
+        z, y, x = z - a, y - b, x - c
+        near = (1 - y) * ((1 - x) * values[a, b, c] + x * values[a, b, f])
+        near += y * ((1 - x) * values[a, e, c] + x * values[a, e, f])
+        far = (1 - y) * ((1 - x) * values[d, b, c] + x * values[d, b, f])
+        far += y * ((1 - x) * values[d, e, c] + x * values[d, e, f])
+        out[i] = (1 - z) * near + z * far
+    return out
+
+
 @kernel
 def _bounds(points: np.ndarray) -> tuple[int, int, int, int]:
     top, left, bottom, right = np.inf, np.inf, -np.inf, -np.inf

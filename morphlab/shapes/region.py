@@ -176,6 +176,17 @@ class Field:
     def positive(self) -> Region:
         return Region.of(self.values > 0, self.corner)
 
+    def over(self, window: Window) -> np.ndarray:
+        """The map over another window. Past its own, it repeats its edge."""
+        values = self.values
+        for axis, (side, first) in enumerate(zip(window, self.corner, strict=True)):
+            start, stop = side.start - first, side.stop - first
+            if start >= 0 and stop <= values.shape[axis]:
+                values = values[(slice(None),) * axis + (slice(start, stop),)]
+            else:
+                values = values.take(np.arange(start, stop), axis, mode="clip")
+        return values
+
     def within(self, shape: Sequence[int], beyond: float = 0.0) -> np.ndarray:
         """The map as a new array of `shape`, which holds `beyond` outside its window."""
         return _pasted(self.values, self.window, np.full(shape, beyond, np.float32), whole(shape))

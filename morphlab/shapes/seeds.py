@@ -89,8 +89,13 @@ def sizes_of(image: xr.DataArray) -> dict[str, int]:
     return {dim: image.sizes[dim] for dim in DIMS[:4] if dim in image.dims}
 
 
-def positions(points: Any, sizes: dict[str, int], what: str, *, inside: bool = True) -> np.ndarray:
-    """`points` as float rows, checked against the image. Only y and x may lie off it, if not `inside`."""
+def positions(
+    points: Any, sizes: dict[str, int], what: str, *, inside: bool = True, between: bool = False
+) -> np.ndarray:
+    """`points` as float rows, checked against the image. Only y and x may lie off it, if not `inside`.
+
+    With `between`, points that run across the slices may lie between them.
+    """
     try:
         rows = np.array(points, float)
     except (TypeError, ValueError):
@@ -105,7 +110,7 @@ def positions(points: Any, sizes: dict[str, int], what: str, *, inside: bool = T
         limits = ", ".join(f"{dim} 0 to {n - 1}" for dim, n in sizes.items())
         where = ", ".join(f"{value:g}" for value in rows[off.any(axis=1)][0])
         raise InputError(f"{what} at ({where}) lies outside the image, which spans {limits}")
-    if (rows[:, :-2] % 1).any():
+    if (rows[:, : -3 if between and np.ptp(rows[:, -3]) else -2] % 1).any():
         raise InputError(f"{what} must lie in a slice: give whole numbers for {', '.join(list(sizes)[:-2])}")
     # The far border itself would round to a pixel past it.
     return np.minimum(rows, np.array(list(sizes.values())) - 0.501) if inside else rows

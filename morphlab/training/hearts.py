@@ -11,8 +11,8 @@ from torch.nn import functional
 
 from ..features.edges import blur
 from ..features.view import Scene
-from ..roi.learnt.grids import sampled
 from ..roi.learnt.heart import CELLS, MAPS, NEIGHBOURS, SIDE, WIDE, Pose, heart_inputs, tiles, within
+from ..shapes.raster import sampled
 from ..shapes.region import Region
 from .example import log_uniform
 from .imaging import imaged

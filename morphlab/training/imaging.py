@@ -61,7 +61,8 @@ def recoloured(rng: np.random.Generator, values: np.ndarray, mask: np.ndarray) -
     if values.shape[-1] > 1:
         if draw < 0.2:
             return values.mean(axis=-1, keepdims=True)
-        return values @ (np.eye(3) + rng.normal(0, 0.2 * (draw < 0.6), (3, 3))).clip(0).astype(np.float32)
+        mixing = np.eye(values.shape[-1])
+        return values @ (mixing + rng.normal(0, 0.2 * (draw < 0.6), mixing.shape)).clip(0).astype(np.float32)
     if draw < 0.06:
         return _remapped(rng, values)
     if draw > 0.16:

@@ -1,6 +1,6 @@
 """The training loop that every network goes through."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
@@ -11,13 +11,14 @@ from torch.nn import functional
 from tqdm.auto import tqdm
 
 from ..io.atomic import atomic
+from ..roi.learnt.network import Network
 from .muon import Muon
 from .network import PRECISION, UNet
 
 Sample = tuple[np.ndarray, np.ndarray]  # the input maps, and the share of each cell that the truth covers
 FRESH = 0.56  # each step draws a batch from the latest samples, after adding this share of a batch
 MEMORY = 128  # batches
-RATE = 4e-3
+RATE, ADAPTING_RATE = 4e-3, 1.5e-3
 CHECKPOINT = 500  # steps
 
 
@@ -57,7 +58,10 @@ def train(task: Task, steps: int, checkpoint: Path, start: UNet | None = None, r
         p for name, p in named.items() if p.ndim == 2 and name.split(".")[1] not in ("masks", "numbers")
     ]
     others = [p for p in named.values() if all(p is not q for q in hidden)]
-    optimisers = [Muon(hidden, rate), torch.optim.AdamW(others, rate, (0.9, 0.98), weight_decay=0.0, fused=True)]
+    optimisers = [
+        Muon(hidden, rate),
+        torch.optim.AdamW(others, rate, (0.9, 0.98), weight_decay=0.0, fused=True),
+    ]
     parts: list[Any] = [network, *optimisers]
     done = 0
     if checkpoint.exists():
@@ -66,19 +70,14 @@ def train(task: Task, steps: int, checkpoint: Path, start: UNet | None = None, r
             part.load_state_dict(state)
 
     rng, mean = np.random.default_rng([steps, done]), None
-    batches = _batches(rng, task.samples(rng), task.batch)
+    batches = _batches(rng, task.samples(rng), task.batch, 8)
     for step in (bar := tqdm(range(done, steps), initial=done, total=steps, mininterval=10)):
-        batch = task.varied(rng, next(batches))
-        inputs, truth = batch[..., : network.inputs].contiguous(), batch[..., network.inputs :]
-        masks, numbers = network(inputs)
-        loss = task.loss(masks, numbers, inputs, truth.squeeze(-1).float())
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0, error_if_nonfinite=True, foreach=True)
+        loss = _backward(task, network, task.varied(rng, next(batches)))
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = rate * min((step + 1) / 50, 1, (steps - step) / (0.7 * steps))
             optimiser.step()
             optimiser.zero_grad()
-        mean = loss.item() if mean is None else 0.99 * mean + 0.01 * loss.item()
+        mean = loss if mean is None else 0.99 * mean + 0.01 * loss
         bar.set_postfix(loss=f"{mean:.3f}", refresh=False)
         if (step + 1) % CHECKPOINT == 0 or step + 1 == steps:
             with atomic(checkpoint) as file:
@@ -86,11 +85,37 @@ def train(task: Task, steps: int, checkpoint: Path, start: UNet | None = None, r
     return network.eval()
 
 
-def _batches(rng: np.random.Generator, samples: Iterator[Sample], size: int) -> Iterator[Tensor]:
+def adapt(task: Task, start: Network, steps: int, seed: int, tick: Callable[[], object]) -> Network:
+    """A few steps on from a shipped network, with small batches. Each layer's step suits its weights' size."""
+    network, rng = UNet.of(start), np.random.default_rng(seed)
+    sizes = [float(p.detach().square().mean().sqrt()) if p.ndim == 2 else 0.1 for p in network.parameters()]
+    optimiser = torch.optim.Adam(
+        [{"params": [p]} for p in network.parameters()], betas=(0.9, 0.98), fused=True
+    )
+    batches = _batches(rng, task.samples(rng), task.batch // 3, 4)
+    for step in range(steps):
+        _backward(task, network, task.varied(rng, next(batches)))
+        for group, size in zip(optimiser.param_groups, sizes, strict=True):
+            group["lr"] = ADAPTING_RATE * size * min((step + 1) / 10, 1, 2 * (steps - step) / steps)
+        optimiser.step()
+        optimiser.zero_grad()
+        tick()
+    return network.shipped()
+
+
+def _backward(task: Task, network: UNet, batch: Tensor) -> float:
+    inputs, truth = batch[..., : network.inputs].contiguous(), batch[..., network.inputs :]
+    loss = task.loss(*network(inputs), inputs, truth.squeeze(-1).float())
+    loss.backward()
+    torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0, error_if_nonfinite=True, foreach=True)
+    return loss.item()
+
+
+def _batches(rng: np.random.Generator, samples: Iterator[Sample], size: int, first: int) -> Iterator[Tensor]:
     """Inputs and truths, side by side. A sample costs much to make, so each is used about twice."""
     memory, count = torch.empty(0), 0
     while True:
-        for _ in range(round(FRESH * size) if count else 8 * size):
+        for _ in range(round(FRESH * size) if count else first * size):
             maps = torch.from_numpy(np.dstack(next(samples)))
             if not count:
                 memory = torch.empty(MEMORY * size, *maps.shape, dtype=PRECISION)

@@ -1,6 +1,6 @@
 """The U-Net in PyTorch, and its weights as the arrays that morphlab ships."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -60,21 +60,31 @@ class Convolution(nn.Module):
 
 
 class UNet(nn.Module):
-    def __init__(
-        self, inputs: int, masks: int, numbers: int, cyclic: bool, widths: tuple[int, ...] = WIDTHS
-    ) -> None:
+    def __init__(self, inputs: int, masks: int, numbers: int, cyclic: bool, normalised: bool = True) -> None:
         super().__init__()
         self.inputs, self.cyclic, self.layers = inputs, cyclic, nn.ModuleDict()
-        for level, (before, width) in enumerate(zip((inputs, *widths), widths, strict=False)):
-            self.layers[f"down{level}"] = Convolution(before, width, 3, True)
+        for level, (before, width) in enumerate(zip((inputs, *WIDTHS), WIDTHS, strict=False)):
+            self.layers[f"down{level}"] = Convolution(before, width, 3, normalised)
             for block in range(BLOCKS[level]):
-                self.layers[f"block{level}{block}"] = Convolution(width, width, 3, True)
+                self.layers[f"block{level}{block}"] = Convolution(width, width, 3, normalised)
             if level:
                 self.layers[f"up{level - 1}"] = Convolution(width, before, 1, False)
-                self.layers[f"merge{level - 1}"] = Convolution(before, before, 3, True)
-        self.layers["summary"] = Convolution(widths[-1], 64, 1, False)
+                self.layers[f"merge{level - 1}"] = Convolution(before, before, 3, normalised)
+        self.layers["summary"] = Convolution(WIDTHS[-1], 64, 1, False)
         self.layers["numbers"] = Convolution(64, numbers, 1, False)
-        self.layers["masks"] = Convolution(widths[0], 4 * masks, 3, False)
+        self.layers["masks"] = Convolution(WIDTHS[0], 4 * masks, 3, False)
+
+    @classmethod
+    def of(cls, network: Network) -> Self:
+        """A shipped network, to train further. Its batch normalisation stays folded in."""
+        found = network.weights
+        sizes = found["down0"].shape[2], found["masks"].shape[3] // 4, found["numbers"].shape[3]
+        unet, state = cls(*sizes, network.cyclic, normalised=False), {}
+        for name in unet.layers:
+            state[f"layers.{name}.weight"] = torch.tensor(found[name]).flatten(0, 2).T
+            state[f"layers.{name}.bias"] = torch.tensor(found[f"{name}.bias"])
+        unet.load_state_dict(state)
+        return unet
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """As `roi.learnt.network.Network`, for a batch."""

@@ -28,7 +28,7 @@ class RealExamples:
             found = list(targets(resliced(own)))
             # No structure should crowd out the others by its size alone.
             weights = np.array([min(t.region.size, 3000) ** 0.5 * RARER.get(t.structure, 1) for t in found])
-            chances.append(weights / weights.sum() * SETS[name][1])
+            chances.append(weights / weights.sum() * SETS.get(name, (None, 1))[1])
             stacked += [len(target.scan.values) > 1 for target in found]
             self.targets += found
         self._any, self._stacked = (
@@ -58,7 +58,7 @@ class RealExamples:
 
     def pair(self, rng: np.random.Generator) -> Example:
         """An object in two slices of a volume; or in one slice and a moved copy, as in two frames."""
-        along_z = rng.random() < 0.8
+        along_z = rng.random() < 0.8 and self._stacked[-1] > 0
         target = self.target(rng, along_z)
         scan, (grid, zoom) = target.scan, _random_grid(rng, target, reach=3.2)
         z, gap, mask = target.z, 0.0, _mask(target)

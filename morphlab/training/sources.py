@@ -23,7 +23,9 @@ class Source:
         The share of the real slices that are left as they are.
     """
 
-    def __init__(self, scans: Mapping[str, Sequence[Scan]], made_up: float = 0.5, untouched: float = 0.0) -> None:
+    def __init__(
+        self, scans: Mapping[str, Sequence[Scan]], made_up: float = 0.5, untouched: float = 0.0
+    ) -> None:
         scans = {name: own for name, own in scans.items() if own}
         self.real = RealExamples(scans) if scans else None
         self.made_up, self.untouched = made_up, untouched

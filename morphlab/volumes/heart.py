@@ -10,13 +10,12 @@ from ..evolution import Outcome, Status
 from ..features.view import Scene
 from ..measurements.cardiac import LV, MYOCARDIUM, RV
 from ..methods import wall
-from ..roi.learnt.grids import sampled
 from ..roi.learnt.heart import CELLS, SIDE, WIDE, Pose, evidence, predicted, tiles
 from ..roi.learnt.weights import HeartWeights
 from ..shapes.components import components, fill_holes, piece_under
 from ..shapes.contour import area
 from ..shapes.distance import distance_to
-from ..shapes.raster import fill, trace
+from ..shapes.raster import fill, sampled, trace
 from ..shapes.region import Field, Region
 from ..shapes.seeds import Index
 from ..threads import mapped
@@ -75,7 +74,9 @@ def _refitted(weights: HeartWeights, volumes: Sequence[Scene], pose: Pose) -> Po
     left, right = np.zeros((2, volumes[0].shape[0], SIDE, SIDE), bool)
     for slices in mapped(lambda volume: _Frame(weights, volume, pose, views=1).slices(), volumes):
         cavities = [chances[3] for chances in slices.values() if (chances[3] > 0.5).any()]
-        if len(cavities) < LEAST_SLICES or evidence(np.array(cavities))[0] < np.log(LEAST_SURE / (1 - LEAST_SURE)):
+        if len(cavities) < LEAST_SLICES or evidence(np.array(cavities))[0] < np.log(
+            LEAST_SURE / (1 - LEAST_SURE)
+        ):
             raise _NO_HEART
         for z, chances in slices.items():
             left[z] |= _largest(chances[2] + chances[3] > 0.5)
@@ -106,7 +107,10 @@ class _Frame:
         for step, end in ((1, len(planes)), (-1, -1)):
             going = np.ones(4, bool)
             for z in range(middle + min(step, 0), end, step):
-                seen = (predicted(self.weights.network, planes, inside, self.pose, z, k > 0) for k in range(self.views))
+                seen = (
+                    predicted(self.weights.network, planes, inside, self.pose, z, k > 0)
+                    for k in range(self.views)
+                )
                 chances = np.mean([own for own, _ in seen], axis=0)
                 going &= (chances > 0.5).sum(axis=(1, 2)) >= LEAST_CELLS
                 # Past the cavity, the wall goes on only at the apex.
@@ -139,7 +143,9 @@ class _Frame:
         contours = [c if area(c) > 0 else c[::-1].copy() for c in contours]
         confidence = float(1 / (1 + np.exp(-evidence(chances) @ self.weights.calibration)))
         region = fill(contours, self.volume.shape[1:])
-        return Outcome(Region.of(region.mask, region.corner), Status.CONVERGED, steps, contours, confidence).judged()
+        return Outcome(
+            Region.of(region.mask, region.corner), Status.CONVERGED, steps, contours, confidence
+        ).judged()
 
 
 def _reach(chances: np.ndarray, centre: np.ndarray) -> np.ndarray:

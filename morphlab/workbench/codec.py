@@ -14,6 +14,8 @@ from ..errors import InputError
 from ..evolution import Method, Outcome, Status
 from ..io import FileNote
 from ..methods import METHODS, method_of
+from ..methods.terms import KNOWN, Term
+from ..plugins import digest
 from ..settings import Settings
 from ..shapes.region import Region
 from ..shapes.seeds import Index
@@ -45,6 +47,16 @@ class Entry:
             outcome = item["outcome"] and decode_outcome(item["outcome"], shape[-2:])
             found[item["structure"], tuple(item["plane"])] = outcome
         return cls({key: value for key, value in stored.items() if key not in ("found", "n")}, found)
+
+
+def differing(saved: Found, found: Found) -> int:
+    """How many pixels are in one and not in the other."""
+    pixels = 0
+    for key in {*saved, *found}:
+        regions = [outcome.region for side in (saved, found) if (outcome := side.get(key))]
+        shared = regions[0].overlap(regions[1]) if len(regions) == 2 else 0
+        pixels += sum(region.size for region in regions) - 2 * shared
+    return pixels
 
 
 def encode_outcome(outcome: Outcome) -> Json:
@@ -92,9 +104,21 @@ def _unpacked(text: str) -> np.ndarray:
 
 def encode_settings(value: Any) -> Any:
     """Every setting is written out, so that a later change of defaults does not change a log's meaning."""
+    if isinstance(value, Term):
+        return {
+            "class": "Term",
+            "name": value.name,
+            "weight": float(value.weight),
+            "code": digest(value.function),
+        }
     if dataclasses.is_dataclass(value):
         fields = (field.name for field in dataclasses.fields(value) if field.init)
-        return {"class": type(value).__name__, **{f: encode_settings(getattr(value, f)) for f in fields}}
+        own = {} if type(value).__module__.startswith("morphlab.") else {"code": digest(type(value))}
+        return {
+            "class": type(value).__name__,
+            **own,
+            **{f: encode_settings(getattr(value, f)) for f in fields},
+        }
     if isinstance(value, np.ndarray):
         return {"array": value.tolist(), "dtype": value.dtype.name}
     if isinstance(value, tuple | list):
@@ -112,7 +136,7 @@ def decode_method(stored: Json) -> Method:
         return method_of(_decoded(stored))
     except (InputError, TypeError) as error:
         name = next((n for n, make in METHODS.items() if type(make()).__name__ == stored["class"]), "avm")
-        message = f"the log's settings do not suit this version ({error}), so new work uses those of {name!r}"
+        message = f"the log's settings cannot be used ({error}), so new work uses those of {name!r}"
         warnings.warn(f"{message}; the saved masks are kept", FileNote, stacklevel=1)
         return method_of(name)
 
@@ -126,12 +150,21 @@ def _decoded(stored: Any) -> Any:
         return np.array(stored["array"], stored["dtype"])
     # Version 0.1.0 logged a `constants` of None for its own defaults.
     stored = {key: value for key, value in stored.items() if (key, value) != ("constants", None)}
-    return _class(stored["class"])(**{k: _decoded(v) for k, v in stored.items() if k != "class"})
+    if stored["class"] == "Term":
+        if stored["name"] not in KNOWN:
+            raise InputError(f"the term {stored['name']!r} is not defined here; pass its method again")
+        return Term(KNOWN[stored["name"]], stored["weight"])
+    made = _class(stored["class"])(
+        **{k: _decoded(v) for k, v in stored.items() if k not in ("class", "code")}
+    )
+    if stored.get("digest") != getattr(made, "digest", None):
+        warnings.warn(f"{made.weights} has changed since it was logged", FileNote, stacklevel=1)
+    return made
 
 
 def _class(name: str) -> type:
     """A log can name settings classes and nothing else, so opening one runs no foreign code."""
-    known = (kind for kind in _descendants(Settings) if kind.__name__ == name)
+    known = (kind for kind in reversed([*_descendants(Settings)]) if kind.__name__ == name)
     kind = getattr(morphlab, name) if name in dir(morphlab) else next(known, None)
     if not (isinstance(kind, type) and dataclasses.is_dataclass(kind)):
         raise InputError(f"this version of morphlab has no settings named {name!r}")

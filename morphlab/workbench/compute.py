@@ -1,7 +1,8 @@
 """Running the models that an action calls for. The workbench and replay both come through here."""
 
-from collections.abc import Collection, Generator
+from collections.abc import Generator, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -9,43 +10,51 @@ import xarray as xr
 from ..correction import corrected
 from ..errors import InputError
 from ..evolution import Outcome, Status, joined
+from ..image import as_image
+from ..roi.learnt.weights import load_heart
 from ..segmentation import segment
 from ..shapes.raster import fill
-from ..shapes.request import stroke_points
-from ..shapes.seeds import Disc, Index, Point, Polygon, place, sizes_of
+from ..shapes.region import Region, stacked, union
+from ..shapes.seeds import Box, Disc, Index, Point, Polygon, Seed, place, sizes_of
 from ..volumes.corrections import mended
+from ..volumes.heart import whole_heart
 from ..volumes.others import place_of, yielded
-from ..volumes.solid import suits
-from ..volumes.spread import Known, Spread
 from ..volumes.stack import Stack
 from .codec import Json, decode_method
-from .state import MARKS, Plane, State, Structure, planned
+from .propagation import Change, filled, propagated, sections_of
+from .state import MARKS, Plane, State, Structure, marked_planes, planned
 
-Changes = Generator[tuple[Index, Outcome | None], None, None]
 
-
-def computed(image: xr.DataArray, state: State, action: Json) -> Changes:
-    """Yield each plane that `action` changes, as it is finished. None empties the plane."""
-    kind, index = action["do"], tuple(action.get("plane") or ())
+def computed(image: xr.DataArray, state: State, action: Json) -> Generator[Change, None, None]:
+    """Yield each plane that `action` changes, as it is finished."""
+    kind, name, index = action["do"], action["structure"], tuple(action.get("plane") or ())
     if kind == "propagate":
-        yield from _propagated(Stack(image), state, action)
+        yield from propagated(Stack(image), state, action)
+    elif kind == "heart":
+        for part, planes in whole_heart(
+            load_heart(), Stack(image), index, np.array(action["center"])
+        ).items():
+            yield from ((part, i, outcome) for i, outcome in planes.items())
+    elif kind == "section":
+        yield from _sectioned(Stack(image), state, action)
     elif kind == "polygon":
-        yield index, _drawn(image, index, np.array(action["points"], float))
+        drawn, old = _drawn(image, index, np.array(action["points"], float)), state.structure(name).outcomes
+        if action.get("add") and index in old:
+            drawn = replace(joined([old[index], drawn]), status=Status.DRAWN, confidence=None)
+        yield name, index, drawn
     elif kind == "clear":
-        if index not in state.structure(action["structure"]).planes:
-            raise InputError(f"{action['structure']} has nothing to clear in this slice")
-        yield index, None
+        if index not in state.structure(name).planes:
+            raise InputError(f"{name} has nothing to clear in this slice")
+        yield name, index, None
     elif kind == "mark":
-        structure = state.structure(action["structure"]).marked(action["end"], action["slice"])
+        structure = state.structure(name).marked(action["end"], action["slice"])
         first, last = structure.extent or (0, np.inf)
-        yield from (
-            (i, None) for i, p in structure.planes.items() if not (p.edited or first <= i[-1] <= last)
-        )
+        beyond = (i for i, p in structure.planes.items() if not (p.edited or first <= i[-1] <= last))
+        yield from ((name, i, None) for i in beyond)
+    elif kind in MARKS:
+        yield from _corrections(Stack(image), state, action)
     elif (plane := planned(state, action)) is not None:
-        if kind in MARKS:
-            yield from _corrections(Stack(image), state, action, plane)
-        else:
-            yield index, _yielding(state, action["structure"], index, segmented(image, index, plane, action))
+        yield name, index, _yielding(state, name, index, segmented(image, index, plane, action))
 
 
 def segmented(image: xr.DataArray, index: Index, plane: Plane, action: Json) -> Outcome:
@@ -59,11 +68,16 @@ def segmented(image: xr.DataArray, index: Index, plane: Plane, action: Json) -> 
 
 def seeded(image: xr.DataArray, index: Index, plane: Plane, *, history: bool = False) -> Outcome:
     """What the plane's seeds grow into, before any correction."""
-    seeds = [Point((*index, y, x)) if r is None else Disc((*index, y, x), r) for y, x, r in plane.seeds]
-    method = decode_method(plane.method)
+    seeds, method = [_seed(index, *numbers) for numbers in plane.seeds], decode_method(plane.method)
     result = segment(image, seeds, method, mode="plane", history=history, candidate=plane.candidate)
     [planes] = result.parts.values()
     return planes[index]
+
+
+def _seed(index: Index, y: float, x: float, *more: Any) -> Seed:
+    if len(more) == 2:
+        return Box((*index, y, x), (*index, *more))
+    return Point((*index, y, x)) if more[0] is None else Disc((*index, y, x), more[0])
 
 
 def _placed(index: Index, points: np.ndarray) -> np.ndarray:
@@ -79,77 +93,74 @@ def _drawn(image: xr.DataArray, index: Index, vertices: np.ndarray) -> Outcome:
     return Outcome(region, Status.DRAWN, traced=None if contour is None else [contour])
 
 
-def _others(state: State, name: str) -> dict[str, dict[Index, Outcome]]:
-    return {other: structure.outcomes for other, structure in state.structures.items() if other != name}
-
-
 def _yielding(state: State, name: str, index: Index, outcome: Outcome) -> Outcome:
-    others = [planes for planes in _others(state, name).values() if index in planes]
+    others = [planes for planes in state.others(name).values() if index in planes]
     return yielded(outcome, [(place_of({index: outcome}, planes), planes[index].region) for planes in others])
 
 
-def _corrections(stack: Stack, state: State, action: Json, plane: Plane) -> Changes:
+def _corrections(stack: Stack, state: State, action: Json) -> Iterator[Change]:
     """A mark mends its own plane, and the same fault in slices that the user has left alone."""
-    name, index = action["structure"], tuple(action["plane"])
-    structure, method = state.structure(name), decode_method(plane.method)
-    marks = {index: {action["do"]: stroke_points(np.array(action["points"], float))}}
-    if plane.drawn:
-        yield index, corrected(stack.plane(index), method, plane.outcome, marks[index], plane.marks)
+    name, plans = action["structure"], marked_planes(state, action)
+    structure, first_plane = state.structure(name), next(iter(plans.values()))[0]
+    method, marks = (
+        decode_method(first_plane.method),
+        {i: {action["do"]: points} for i, (_, points) in plans.items()},
+    )
+    if first_plane.drawn and len(plans) == 1:
+        [index] = plans
+        yield (
+            name,
+            index,
+            corrected(stack.plane(index), method, first_plane.outcome, marks[index], first_plane.marks),
+        )
         return
     kept = {i for i, other in structure.planes.items() if other.marks or other.drawn} | structure.cleared
-    changes = mended(stack, method, structure.outcomes, marks, kept, {index: plane.marks})
-    yield index, changes.pop(index, plane.outcome)
+    changes = mended(
+        stack, method, structure.outcomes, marks, kept, {i: p.marks for i, (p, _) in plans.items()}
+    )
+    yield from ((name, index, changes.pop(index, plane.outcome)) for index, (plane, _) in plans.items())
     first, last = structure.extent or (0, np.inf)
     for other, outcome in changes.items():
         seeded = other in structure.planes and structure.planes[other].seeds
         if first <= other[-1] <= last and (outcome.region.size or not seeded):
-            yield other, _yielding(state, name, other, outcome) if outcome.region.size else None
+            yield name, other, _yielding(state, name, other, outcome) if outcome.region.size else None
 
 
-def _propagated(stack: Stack, state: State, action: Json) -> Changes:
-    """From the planes that the user gave, whichever is in sight. Those, and cleared ones, stay."""
-    name, start, along = action["structure"], tuple(action["plane"]), action["along"]
-    structure, method = state.structure(name), decode_method(state.method)
-    if start not in structure.planes or not structure.planes[start].outcome.region.size:
-        raise InputError("there is nothing to propagate from in this slice; seed it or draw a boundary first")
-    others = [axis for axis, dim in enumerate(stack.leading) if dim not in along]
-    planes = {i: p for i, p in structure.planes.items() if all(i[axis] == start[axis] for axis in others)}
-    # A seed asks for the structure anew. Without one, what was loaded stays, and only its gaps are filled.
-    seeded = any(plane.seeds and plane.base is None for plane in planes.values())
-    given = {
-        i: p.outcome for i, p in planes.items() if p.seeds or p.drawn or (p.source is None and not seeded)
-    }
-    marked = {i: p.outcome for i, p in planes.items() if p.marks and i not in given}
-    kept = {*given, *marked, *structure.cleared}
-    given = {i: o for i, o in given.items() if o.region.size} or {start: planes[start].outcome}
-    extent, exact = _limits(structure, given, stack) if "z" in along else (None, False)
-    first, last = extent or (0, np.inf)
-    given, marked = ({i: o for i, o in some.items() if first <= i[-1] <= last} for some in (given, marked))
-    if not given:
-        raise InputError(f"slice {start[-1]} is not between base and apex ({first} to {last}); move a mark")
-    objects = {
-        name: Known(
-            given,
-            marked,
-            [i for i in given if not (planes[i].seeds or planes[i].drawn or planes[i].source)],
-            extent,
-            exact,
-        )
-    }
-    in_3d = method.reads_marks and suits(stack, method)
-    found = set(given)
-    for _, index, outcome in Spread(stack, method, objects, _others(state, name), in_3d).along(along):
-        found.add(index)
-        if index not in kept and index not in given:
-            yield index, outcome
-    yield from ((index, None) for index in planes.keys() - found - kept)
+def _sectioned(stack: Stack, state: State, action: Json) -> Iterator[Change]:
+    """A seed or a drawing in a plane across the slices, and the solid that goes through its outline."""
+    name, axis, frame = action["structure"], action["axis"], tuple(action["plane"][:-1])
+    structure, k = state.structure(name), round(action["points"][0][axis])
+    outline = _across(stack, state, action)
+    old = {i: o for i, o in structure.outcomes.items() if i[:-1] == frame}
+    solid, drawn = stacked({i[-1]: o.region for i, o in old.items()}), stacked({k: outline}, axis)
+    if solid.overlap(drawn):
+        outline = union([outline, solid.section(axis, k)]) if action["add"] else outline
+        sections = [one for one in sections_of(structure).get(frame, []) if one[:2] != (axis, k)]
+        changes = {
+            i: o
+            for _, i, o in filled(stack, state, action, structure, {frame: [*sections, (axis, k, outline)]})
+        }
+        for index in old.keys() - changes.keys():  # even a slice that is kept follows the new outline
+            rest = stacked({index[-1]: old[index].region}).without(stacked({k: solid.section(axis, k)}, axis))
+            changes[index] = old[index].cut_to(
+                union([rest, stacked({k: outline}, axis)], 3).section(0, index[-1])
+            )
+    else:
+        anew = Structure(structure.colour, ends=structure.ends if action["add"] else {})
+        new = {i: o for _, i, o in filled(stack, state, action, anew, {frame: [(axis, k, outline)]}) if o}
+        changes = {i: joined([old[i], o]) if action["add"] and i in old else o for i, o in new.items()}
+        changes |= dict.fromkeys(() if action["add"] else old.keys() - new.keys())
+    yield from ((name, index, outcome) for index, outcome in changes.items())
 
 
-def _limits(structure: Structure, given: Collection[Index], stack: Stack) -> tuple[tuple[int, int], bool]:
-    """The slices to keep within, and whether to fill them. An unmarked end is left to the image."""
-    if structure.extent is not None:
-        return structure.extent, True
-    first, last, middle = 0, stack.sizes["z"] - 1, sorted(index[-1] for index in given)[len(given) // 2]
-    for end in structure.ends.values():
-        first, last = end if end < middle else first, end if end > middle else last
-    return (first, last), False
+def _across(stack: Stack, state: State, action: Json) -> Region:
+    axis, points = action["axis"], np.array(action["points"], float)
+    plane = stack.volume(tuple(action["plane"])).section(axis, round(points[0, axis]))
+    image, points = as_image(plane.values, "yxc", plane.spacing.tolist()), np.delete(points, axis, 1)
+    if action["shape"] == "polygon":
+        return place(Polygon(points.tolist()), image)[()]
+    seed = _seed((), *points.ravel().tolist(), *[action["radius"]][: 2 - len(points)])
+    [planes] = segment(image, seed, decode_method(state.method)).parts.values()
+    if not planes[()].region.size:
+        raise InputError("nothing was found at that seed; try a disc, a box or a drawing")
+    return planes[()].region

@@ -1,6 +1,9 @@
 """Saving a result as a mask, a mesh or a table, by the ending of the name."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+
+import pandas as pd
 
 from ..errors import InputError
 from ..io import check_writable, write, write_table
@@ -8,9 +11,13 @@ from ..io.atomic import FilePath, as_path
 from ..io.meshes import SUFFIXES, check_mesh
 from ..io.tables import check_table
 from ..io.writing import DICOM, format_for
+from ..measurements.cardiac import cardiac_function, is_whole_beat
 from ..measurements.measure import measure
 from ..result import Result
 from ..volumes.surface import scene
+from .truth import Truth
+
+Extents = Mapping[str, tuple[int, int] | None]
 
 
 def check_export(path: FilePath, overwrite: bool) -> None:
@@ -30,14 +37,16 @@ def export(
     *,
     t: int | None = None,
     colours: Mapping[str, str] | None = None,
+    extents: Extents | None = None,
+    truth: Truth | None = None,
     overwrite: bool = False,
 ) -> None:
     """A mask has the labels of `result.names`. `t` is the frame of a cine for a mesh or a DICOM file."""
-    if not any(outcome.region.size for planes in result.parts.values() for outcome in planes.values()):
+    if not (held := [n for n, planes in result.parts.items() if any(o.region.size for o in planes.values())]):
         raise InputError("nothing is segmented, so there is nothing to save; click inside a structure first")
     path = as_path(path)
     if path.suffix.lower() == ".csv":
-        write_table(measure(result), path, overwrite=overwrite)
+        write_table(measurements(result, extents, truth), path, overwrite=overwrite)
     elif path.suffix.lower() in SUFFIXES:
         write(scene(result, t=t), path, overwrite=overwrite)
     elif format_for(path) in DICOM and t is not None and "t" in result.image.dims:
@@ -45,4 +54,36 @@ def export(
             raise InputError(f"nothing is segmented in frame {t}, and a DICOM file holds one frame")
         write(result.labels.isel(t=t), path, names=result.names, colours=colours, overwrite=overwrite)
     else:
-        write(result, path, colours=colours, overwrite=overwrite)
+        # A picture of one structure is white, which an empty second one must not turn into 1.
+        alone = path.suffix.lower() == ".png" and len(held) == 1
+        write(result[held[0]] if alone else result, path, colours=colours, overwrite=overwrite)
+
+
+def measurements(
+    result: Result, extents: Extents | None = None, truth: Truth | None = None, t: int | None = None
+) -> pd.DataFrame:
+    """`measure`, of every frame or of frame `t`; with the function of each whole beat, and the Dice."""
+    if t is None:
+        table = measure(result)
+    else:
+        parts = {n: {i[1:]: o for i, o in planes.items() if i[0] == t} for n, planes in result.parts.items()}
+        table = measure(replace(result, image=result.image.isel(t=t), parts=parts)).assign(t=t)
+    beats = {
+        n: planes for n, planes in result.parts.items() if is_whole_beat(result, n, (extents or {}).get(n))
+    }
+    if beats:
+        function = cardiac_function(replace(result, parts=beats)).drop(columns="mass_g", errors="ignore")
+        function = function if function["reason"].any() else function.drop(columns="reason")
+        table = table.merge(function.dropna(axis=1, how="all"), how="left", on="object")
+    if truth is not None:
+        rows = []
+        for row in table.to_dict("records"):
+            planes, frame = result.parts[row["object"]], (row["t"],) if "t" in row else ()
+            label = truth.label(row["object"], planes)
+            regions = {i: o.region for i, o in planes.items() if i[: len(frame)] == frame}
+            known = truth.labels[frame].any()  # a cine is seldom labelled in every frame
+            rows.append(
+                (truth.names.get(label or 0, ""), truth.dice(label, regions, frame) if known else None)
+            )
+        table[["truth", "dice"]] = rows
+    return table.astype({"dice": float}) if truth else table

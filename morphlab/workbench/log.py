@@ -19,7 +19,7 @@ from ..io import FileNote
 from ..io.atomic import FilePath, as_path, hide_from_git, save
 from .codec import Json
 
-FORMAT, VERSION = "morphlab actions", 1
+FORMAT, VERSION = "morphlab actions", 2
 MAX_BYTES = 2**30
 FOLDER = "morphlab-logs"  # of the logs that the user does not name
 
@@ -43,6 +43,7 @@ class LogFile:
         self._saved = 0  # how many bytes of that it does hold
         self._count = 0
         self._stamp: tuple[int, ...] | None = None
+        self._outdated = False  # the file's header names an earlier version
 
     @property
     def unsaved(self) -> bool:
@@ -71,7 +72,7 @@ class LogFile:
                 return []
             if stamp[0] > MAX_BYTES:
                 raise InputError(f"{self.shown} is over {MAX_BYTES // 2**30} GiB, too large to be a log")
-            text = self.path.read_bytes()
+            text = self._read()
             if not text or not text.startswith(self._text):
                 return []  # `save` sees to a file that was replaced
             first, *lines = text.splitlines()
@@ -81,6 +82,15 @@ class LogFile:
         self.header, self._count = header, len(actions)
         self._text, self._saved, self._stamp = bytearray(text), len(text), stamp
         return fresh
+
+    def _read(self) -> bytes:
+        """Version 1 is version 2 without its new actions, so only the number in its header changes."""
+        text = self.path.read_bytes()
+        start, self._outdated = (
+            text[:64].replace(b'"version": 1,', b'"version": 2,'),
+            b'"version": 1,' in text[:64],
+        )
+        return start + text[64:]
 
     def _checked(self, header: Json) -> Json:
         if header["format"] != FORMAT:
@@ -157,13 +167,14 @@ class LogFile:
                 return False
             start = 0
         elif stamp != self._stamp:
-            text = self.path.read_bytes()
+            text = self._read()
             if not self._text.startswith(text):
                 return False
             start = len(text)
         new = self._text[start:]
-        if start == 0:
-            save(self.path, new)
+        if start == 0 or self._outdated:
+            save(self.path, self._text)
+            self._outdated = False
         else:
             with self.path.open("a+b") as file:
                 file.write(new)

@@ -12,7 +12,7 @@ from ..io.atomic import FilePath
 from ..io.series import Choice
 from ..result import Result
 from ..shapes.seeds import sizes_of
-from .codec import Entry, Found, decode_method
+from .codec import Entry, decode_method, differing
 from .compute import computed
 from .session import Session
 from .state import State, applied
@@ -49,7 +49,7 @@ def replay(
                 raise InputError(f"{name} of {session.log} cannot be redone: {error}") from None
             changes.append(f"{name} cannot be redone: {error}")
         else:
-            if pixels := _differing(entry.found, redone.found):
+            if pixels := differing(entry.found, redone.found):
                 changes.append(f"{name} differs in {pixels} pixels")
         state = applied(state, redone) if if_changed == "update" else history.states[number]
     if changes:
@@ -66,20 +66,11 @@ def _redone(image: xr.DataArray, state: State, entry: Entry) -> Entry:
     if action["do"] == "adopt":
         return entry
     with closing(computed(image, state, action)) as changes:
-        for index, outcome in changes:
-            key = (action["structure"], index)
+        for name, index, outcome in changes:
+            key = (name, index)
             # A propagation that was stopped is redone as far as the planes that it had finished.
             if not action.get("stopped") or key in entry.found:
                 found[key] = outcome
             if action.get("stopped") and len(found) == len(entry.found):
                 break
     return Entry.decode(Entry(action, found).encode(), tuple(sizes_of(image).values()))
-
-
-def _differing(saved: Found, found: Found) -> int:
-    pixels = 0
-    for key in {*saved, *found}:
-        regions = [outcome.region for side in (saved, found) if (outcome := side.get(key))]
-        shared = regions[0].overlap(regions[1]) if len(regions) == 2 else 0
-        pixels += sum(region.size for region in regions) - 2 * shared
-    return pixels

@@ -7,29 +7,32 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
 
+from ..correction import SWAPPED, at_cavity
 from ..errors import InputError
 from ..evolution import Method, Outcome
-from ..image import aligned
+from ..image import SPACE
 from ..io import FileNote
 from ..io.atomic import FilePath
-from ..io.masks import mask_on
 from ..io.series import Choice
-from ..io.structures import HEX, Wanted, colour_of, structures_of
-from ..measurements.objects import objects_of
+from ..io.structures import HEX, Wanted, colour_of
+from ..measurements.cardiac import LV, MYOCARDIUM
 from ..methods import method_of
 from ..result import Result
-from ..shapes.seeds import Disc, Index, index_of, place, positions, sizes_of
-from .codec import Entry, Found, Json, decode_method, encode_settings
+from ..shapes.seeds import Box, Disc, Index, Point, index_of, place, positions, sizes_of
+from .adoption import adoption
+from .codec import Entry, Json, decode_method, differing, encode_settings
 from .compute import computed, seeded
 from .export import export
 from .log import LogFile
 from .source import default_log, difference, fingerprint, named_by, opened, seen_from
 from .state import FIRST_NAME, History, State, planned
+from .truth import Truth
 
 
 class Session:
@@ -41,14 +44,15 @@ class Session:
     Parameters
     ----------
     image
-        An image, an array or a path. `series` chooses among those of a DICOM folder.
+        An image, an array or a path. `series` and `resample` are as for `read`.
     log
         The file to keep the actions in; one that exists is resumed. True names it after the image's hash,
         in ``morphlab-logs``. False keeps them in memory only.
     method
         For the next seed. By default the log's, or "avm".
     start
-        A result, a mask, a label image or its path, to `adopt` if the log is empty.
+        A result, a mask, a label image or its path, to `adopt`. A log that you name gets it only if empty,
+        and the default log unless it has had it before.
     structure
         Which structures of that path to take, by name or by label.
 
@@ -64,8 +68,12 @@ class Session:
         series: Choice = None,
         start: Any = None,
         structure: Wanted = None,
+        resample: bool = False,
     ) -> None:
-        self.image, self._source = opened(image, series)
+        self.image, self._source = opened(image, series, resample)
+        self.title = ""  # of the case, for the screen
+        self.truth: Any = None  # what a workbench scores against, unless it is given another
+        self.notes: list[str] = []  # what opening did that the user should know
         self.sizes = sizes_of(self.image)
         self.leading = tuple(self.sizes)[:-2]
         self.listeners: list[Callable[[], None]] = []  # called after each change
@@ -78,11 +86,25 @@ class Session:
         self._file = None if log is False else LogFile(default_log(self._identity) if log is True else log)
         self._held: list[Entry] = []  # what opening did; it is logged with the first action
         self._catch_up()
-        if start is not None and not (self.history.done or self.history.undone):
-            self._held.append(self._take(self._adoption(start, structure)))
+        if start is not None:
+            self._start(adoption(self.image, self.state, start, structure), named=log is not True)
         if method and (stored := encode_settings(method_of(method))) != self.state.method:
             action = {"do": "settings", "structure": self.active, "plane": None, "method": stored}
             self._held.append(self._take(Entry(action, {})))
+
+    def _start(self, entry: Entry, named: bool) -> None:
+        earlier = [*self.history.done, *self.history.undone]
+        if any(old.action["do"] == "adopt" and not differing(old.found, entry.found) for old in earlier):
+            return
+        if earlier and named:
+            self.notes.append(
+                "the log holds earlier work, so the start was not loaded; name another log for it"
+            )
+            return
+        self._held.append(self._take(entry))
+        self.notes += [
+            "the start was loaded over your earlier work on this image; Undo brings that back"
+        ] * bool(earlier)
 
     @classmethod
     def open(cls, log: FilePath, image: Any = None, *, series: Choice = None) -> Self:
@@ -97,7 +119,8 @@ class Session:
                 image, series = named_by(file.shown, file.header["source"], series)
             elif series is None and isinstance(image, str | os.PathLike) and Path(image).is_dir():
                 series = file.header["source"].get("series")
-        return cls(image, log=log, series=series)
+            resample = bool(file.header["source"].get("resample"))
+        return cls(image, log=log, series=series, resample=resample)
 
     @property
     def log(self) -> Path | None:
@@ -134,6 +157,15 @@ class Session:
         return {name: given.get(s.colour, colour_of(s.colour)) for name, s in self.state.structures.items()}
 
     @property
+    def extents(self) -> dict[str, tuple[int, int] | None]:
+        return {name: structure.extent for name, structure in self.state.structures.items()}
+
+    @property
+    def code(self) -> str:
+        """A few characters that tell this image from others, and name no patient."""
+        return self._identity["sha256"][:6]
+
+    @property
     def method(self) -> Method:
         return decode_method(self.state.method)
 
@@ -155,29 +187,66 @@ class Session:
         self._active = name
         self._tell()
 
-    def seed(self, position: Sequence[float], radius: float | None = None, *, add: bool = False) -> None:
-        """Find the structure at a click, or from a disc. It replaces what the plane had, unless `add`."""
-        self._act("seed", **self._seed(position, radius, add))
+    def seed(
+        self,
+        position: Sequence[float],
+        radius: float | None = None,
+        *,
+        add: bool = False,
+        new: bool = False,
+        across: Literal["z", "y", "x"] = "z",
+    ) -> None:
+        """Find the structure at a click, or from a disc.
 
-    def prepare(self, position: Sequence[float], *, add: bool = False) -> None:
+        It replaces what the plane had, unless it is to `add` a piece or to start a `new` structure. In a
+        plane `across` y or x, it gives the whole solid.
+        """
+        if across not in SPACE or (across != "z" and "z" not in self.leading):
+            raise InputError(f"a seed lies in a plane across one of the image's axes, not across {across!r}")
+        details = self._seed(position, radius, add, new)
+        if across == "z":
+            self._act("seed", **details)
+        else:
+            points = [[details["plane"][-1], *details["center"]]]
+            self._section("seed", SPACE.index(across), details["plane"], points, details["radius"], add)
+
+    def prepare(self, position: Sequence[float], *, add: bool = False, new: bool = False) -> None:
         """Do the work of a click ahead of it, while the button is still down. Nothing changes."""
-        self._entry({"do": "seed", "structure": self.active, **self._seed(position, None, add)})
+        self._entry({"do": "seed", "structure": self.active, **self._seed(position, None, add, new)})
+
+    def box(self, corner: Sequence[float], opposite: Sequence[float], *, add: bool = False) -> None:
+        """Find the structure in a box, whose corners lie in one slice or in one plane across the slices."""
+        plane, axis, points = self._points([corner, opposite], "the box")
+        if axis:
+            self._section("seed", axis, plane, points, None, add)
+        else:
+            place(Box(corner, opposite), self.image)
+            self._act("seed", plane=plane, center=points[0], opposite=points[1], radius=None, add=bool(add))
+
+    def heart(self, position: Sequence[float]) -> None:
+        """From a click in the left ventricle, make or replace the structures of `segment_heart`."""
+        plane, _, [center] = self._points([position], "the click")
+        self._act("heart", structure=LV, plane=plane, center=center)
 
     def through(self, position: Sequence[float]) -> None:
         """Make the boundary pass through a point."""
-        self._draw("through", [position])
+        self._correct("through", [position])
 
     def include(self, stroke: Sequence[Sequence[float]]) -> None:
-        """Bring a line of positions inside the boundary."""
-        self._draw("include", stroke)
+        """Bring a line of positions inside the boundary. It may lie in a plane across the slices."""
+        self._correct("include", stroke)
 
     def exclude(self, stroke: Sequence[Sequence[float]]) -> None:
         """Put a line of positions outside the boundary."""
-        self._draw("exclude", stroke)
+        self._correct("exclude", stroke)
 
-    def polygon(self, vertices: Sequence[Sequence[float]]) -> None:
-        """Draw the boundary by hand."""
-        self._draw("polygon", vertices)
+    def polygon(self, vertices: Sequence[Sequence[float]], *, add: bool = False) -> None:
+        """Draw the boundary by hand. In a plane across the slices, it gives the whole solid."""
+        plane, axis, points = self._points(vertices, "each point of 'polygon'")
+        if axis:
+            self._section("polygon", axis, plane, points, None, add)
+        else:
+            self._act("polygon", plane=plane, points=points, **({"add": True} if add else {}))
 
     def next_candidate(self, plane: Any = (), step: int = 1) -> tuple[int, int]:
         """Go `step` places round the seed's candidate boundaries. Returns the new rank, and their number."""
@@ -194,7 +263,9 @@ class Session:
 
     def clear(self, plane: Any = ()) -> None:
         """Remove the structure from one plane."""
-        self._act("clear", plane=self.checked(plane))
+        self._act("clear", plane=(index := self.checked(plane)))
+        if self._walled and tuple(index) in self.state.structure(MYOCARDIUM).planes:
+            self._for_the_wall("clear", plane=index)
 
     def mark(self, end: Literal["base", "apex"], z: int | None) -> None:
         """Mark the slice of one end, or with None unmark it. Propagation fills from base to apex."""
@@ -203,15 +274,17 @@ class Session:
         if "z" not in self.leading or (z is not None and z not in range(self.sizes["z"])):
             raise InputError(f"the image has no slice {z!r} to mark as the {end}")
         self._act("mark", end=end, slice=None if z is None else int(z))
+        if self._walled:
+            self._for_the_wall("mark", end=end, slice=None if z is None else int(z))
 
     def configure(self, method: str | Method | None = None, plane: Any = None, **settings: Any) -> None:
         """Change the method or its settings for what follows, and for `plane` if that has a seed."""
         stored = encode_settings(method_of(method or self.method, **settings))
         self._act("settings", plane=None if plane is None else self.checked(plane), method=stored)
 
-    def add(self, name: str) -> None:
+    def add(self, name: str | None = None) -> None:
         """Start another structure, and make it the active one."""
-        self._act("add", structure=name)
+        self._act("add", structure=self._unused() if name is None else name)
 
     def rename(self, name: str) -> None:
         if name != self.active:
@@ -224,30 +297,36 @@ class Session:
     def adopt(self, source: Any, structure: Wanted = None) -> None:
         """Replace all structures by those of a result, a mask, a label image or its path, for review."""
         with self._changing():
-            self._record(self._adoption(source, structure))
+            self._record(adoption(self.image, self.state, source, structure))
 
     def propagate(
         self,
         plane: Any,
         along: Literal["z", "t", "tz"] | None = None,
         *,
+        mode: Literal["slices", "3d"] | None = None,
+        follows: bool = False,
         stop: threading.Event | None = None,
         progress: Callable[[Index, Outcome], None] | None = None,
     ) -> int:
         """Carry the structure on from `plane`, by default along every axis. Returns how many planes it found.
 
         Planes that were seeded, drawn or corrected stay as they are. If `stop` is set, the kernel is
-        interrupted or a model fails, the finished planes are kept.
+        interrupted or a model fails, the finished planes are kept. `mode` is as for `segment`. With
+        `follows`, it is undone together with the action before it.
         """
         axes = along or "".join(self.leading)
         if axes not in ("z", "t", "tz") or not set(axes) <= set(self.leading):
             raise InputError(f"cannot propagate along {along or 'z or t'}: the image has axes {self.sizes}")
         name, found, stopped = self.active, {}, True
         action = {"do": "propagate", "structure": name, "plane": self.checked(plane), "along": axes}
+        if mode not in (None, "slices", "3d"):
+            raise InputError(f"mode must be 'slices', '3d' or None, not {mode!r}")
+        action |= {key: value for key, value in (("mode", mode), ("follows", follows)) if value}
         with self._changing():
             try:
                 with closing(computed(self.image, self.state, action)) as changes:
-                    for index, outcome in changes:
+                    for _, index, outcome in changes:
                         found[name, index] = outcome
                         if outcome and progress:
                             progress(index, outcome)
@@ -268,12 +347,22 @@ class Session:
         """Bring back the action that was last undone, and return it."""
         return self._step("redo", self.history.undone)
 
-    def export(self, path: FilePath, *, t: int | None = None, overwrite: bool = False) -> None:
+    def export(
+        self, path: FilePath, *, t: int | None = None, truth: Truth | None = None, overwrite: bool = False
+    ) -> None:
         """Save a mask (.nii.gz and the like), a mesh (.stl, .ply, .obj) or a table (.csv).
 
         A mesh or a DICOM file holds frame `t` of a cine. `overwrite` is as for `write`.
         """
-        export(self.result, path, t=t, colours=self.colours, overwrite=overwrite)
+        export(
+            self.result,
+            path,
+            t=t,
+            colours=self.colours,
+            extents=self.extents,
+            truth=truth,
+            overwrite=overwrite,
+        )
 
     def save_as(self, log: FilePath) -> None:
         """Copy the actions to a new log, and go on there."""
@@ -291,38 +380,56 @@ class Session:
             raise InputError(f"a plane needs one number for each of {self.leading}, not {plane!r}")
         return self._points([[*where, 0, 0]], "the plane")[0]
 
-    def _points(self, points: Any, what: str) -> tuple[list[int], list[list[float]]]:
-        rows = positions(points, self.sizes, what)
-        if (rows[:, :-2] != rows[0, :-2]).any():
-            raise InputError(f"{what} must lie in one slice")
-        return list(index_of(rows[0])), rows[:, -2:].tolist()
+    def _points(self, points: Any, what: str) -> tuple[list[int], int, list[list[float]]]:
+        """The middle point's plane, the axis that all lie across, and their y, x; or z, y, x if that is not z."""
+        rows = positions(points, self.sizes, what, between="z" in self.leading)
+        moves = dict(zip(self.sizes, np.ptp(rows, axis=0) > 0, strict=True))
+        axis = next((k for k, dim in enumerate(SPACE) if not moves.get(dim)), None)
+        if axis is None or moves.get("t"):
+            raise InputError(f"{what} must lie in one slice, or in one plane across the slices")
+        return list(index_of(np.rint(rows[len(rows) // 2]))), axis, rows[:, -3 if axis else -2 :].tolist()
 
-    def _seed(self, position: Sequence[float], radius: float | None, add: bool) -> Json:
-        plane, points = self._points([position], "the seed")
-        if radius is not None:
-            place(Disc(position, radius), self.image)
-            radius = float(radius)
-        return {"plane": plane, "center": points[0], "radius": radius, "add": bool(add)}
+    def _seed(self, position: Sequence[float], radius: float | None, add: bool, new: bool) -> Json:
+        plane, _, [center] = self._points([position], "the seed")
+        place(Point(position) if radius is None else Disc(position, radius), self.image)
+        details = {"plane": plane, "center": center, "radius": radius and float(radius), "add": bool(add)}
+        if new and self.state.structure(self.active).planes:
+            details |= {"structure": self._unused(), "new": True}
+        return details
 
-    def _draw(self, kind: str, points: Any) -> None:
-        plane, rows = self._points(points, f"each point of '{kind}'")
-        self._act(kind, plane=plane, points=rows)
+    def _unused(self) -> str:
+        names = (FIRST_NAME.replace("1", str(number)) for number in count(len(self.state.structures) + 1))
+        return next(name for name in names if name not in self.state.structures)
 
-    def _adoption(self, source: Any, structure: Wanted) -> Entry:
-        method, colours = self.state.method, {}
-        if isinstance(source, Result):
-            if problem := difference(fingerprint(source.image), self._identity):
-                raise InputError(f"the result was made on another image: {problem}")
-            parts, method = dict(source.parts), encode_settings(source.settings)
+    def _section(self, shape: str, axis: int, plane: list[int], points: Any, radius: Any, add: bool) -> None:
+        self._act("section", shape=shape, axis=axis, plane=plane, points=points, radius=radius, add=bool(add))
+
+    def _correct(self, kind: str, stroke: Any) -> None:
+        plane, axis, points = self._points(stroke, f"each point of '{kind}'")
+        here = {
+            n: s.outcomes.get(tuple(plane)) for n, s in self.state.structures.items() if n in (LV, MYOCARDIUM)
+        }
+        cavity, wall = here.get(LV), here.get(MYOCARDIUM)
+        details: Json = {"plane": plane, "points": points, **({"axis": axis} if axis else {})}
+        flat = np.array(points)[:, -2:]
+        if (
+            self.active == MYOCARDIUM
+            and cavity
+            and wall
+            and at_cavity(cavity.region, wall.region, flat).mean() > 0.5
+        ):
+            self._act(SWAPPED[kind], structure=LV, **details)  # the endocardium is the cavity's boundary
+            self.active = MYOCARDIUM
         else:
-            mask = mask_on(source, self.image, structure)
-            labelled = objects_of(aligned(mask, self.image, "the mask")).parts
-            parts = {FIRST_NAME.replace("1", str(label)): planes for label, planes in labelled.items()}
-            if named := structures_of(mask):
-                parts = {one.name: labelled.get(one.label, {}) for one in named}
-                colours = {"colours": [one.colour for one in named]}
-        found: Found = {(name, index): o for name, planes in parts.items() for index, o in planes.items()}
-        return Entry({"do": "adopt", "structures": list(parts), "method": method, **colours}, found)
+            self._act(kind, **details)
+
+    @property
+    def _walled(self) -> bool:
+        return self.active == LV and MYOCARDIUM in self.state.structures
+
+    def _for_the_wall(self, kind: str, **details: Any) -> None:
+        """The myocardium ends where its cavity does."""
+        self._act(kind, structure=MYOCARDIUM, follows=True, **details)
 
     def _act(self, kind: str, **details: Any) -> None:
         action = {"do": kind, "structure": self.active, **details}
@@ -332,7 +439,7 @@ class Session:
     def _entry(self, action: Json) -> Entry:
         state, last = self.state, self._computed
         if last is None or last[0] is not state or last[1].action != action:
-            found = {(action["structure"], index): o for index, o in computed(self.image, state, action)}
+            found = {(name, index): o for name, index, o in computed(self.image, state, action)}
             last = self._computed = state, Entry(action, found)
         return last[1]
 
@@ -342,8 +449,17 @@ class Session:
                 raise InputError(f"nothing was {kind}ne: look at the other workbench's actions first")
             if not entries:
                 return None
-            action = entries[-1].action
-            self._record(Entry({"do": kind}, {}))
+            steps = 1  # an action goes together with those that follow from it
+            while kind == "undo" and steps < len(entries) and entries[-steps].action.get("follows"):
+                steps += 1
+            while kind == "redo" and steps < len(entries) and entries[-1 - steps].action.get("follows"):
+                steps += 1
+            action = entries[-steps if kind == "undo" else -1].action
+            for _ in range(steps):
+                self._record(Entry({"do": kind}, {}))
+            self._active = (
+                action.get("structure") if action.get("structure") in self.state.structures else self._active
+            )
             return action
 
     @contextmanager
@@ -391,12 +507,14 @@ class Session:
         return entry
 
     def _apply(self, entry: Entry) -> None:
+        before = list(self.state.structures)
         self.history.take(entry)
-        if entry.action["do"] == "undo":
-            self._active = self.history.undone[-1].action.get("structure")
-        else:
-            action = self.history.done[-1].action
-            self._active = action.get("to") or action.get("structure")
+        action = (self.history.undone if entry.action["do"] == "undo" else self.history.done)[-1].action
+        names = [action.get("to"), action.get("structure")]
+        if names[1] in before:  # if it has gone, its neighbour in the list takes its place
+            names += reversed(before[: before.index(names[1])])
+        if not action.get("follows"):
+            self._active = next((name for name in names if name in self.state.structures), None)
 
     def _record(self, entry: Entry) -> None:
         entries, self._held = [*self._held, self._take(entry)], []

@@ -22,13 +22,16 @@ from .codec import Json
 from .log import FOLDER
 
 
-def opened(image: Any, series: Choice = None) -> tuple[xr.DataArray, Json]:
+def opened(image: Any, series: Choice = None, resample: bool = False) -> tuple[xr.DataArray, Json]:
     """An array, a path or an example as an image, and where it came from."""
     if isinstance(image, str | os.PathLike):
         # A series is kept by its number alone: a UID or a description could identify the patient.
         numbers = ",".join(map(str, series)) if isinstance(series, list | tuple) else str(series)
         plain = {"series": numbers} if re.fullmatch(r"\d{1,6}(,\d{1,6})*", numbers) else {}
-        return read(image, series=series), {"path": os.fspath(as_path(image).absolute()), **plain}
+        source: Json = {"path": os.fspath(as_path(image).absolute()), **plain}
+        return read(image, series=series, resample=resample), source | (
+            {"resample": True} if resample else {}
+        )
     if isinstance(image, Case) and image.group == "example" and image.name in examples():
         return image.image, {"example": image.name}
     return as_image(image.image if isinstance(image, Case | Phantom) else image), {}

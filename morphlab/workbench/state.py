@@ -1,16 +1,19 @@
 """What a list of actions adds up to. No model runs here, so a log opens at once and as it was left."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import count
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from ..errors import InputError
 from ..evolution import Method, Outcome, Status
+from ..measurements.cardiac import HEART
 from ..result import Result
-from ..shapes.region import Region, union
+from ..shapes.region import Region, neighbours, union
 from ..shapes.request import stroke_points
 from ..shapes.seeds import Index
 from .codec import Entry, Json
@@ -28,7 +31,7 @@ class Plane:
     Attributes
     ----------
     seeds
-        Each is (y, x, radius), with a radius of None for a click.
+        Each is (y, x, radius), with a radius of None for a click; or the y, x, y, x of a box's corners.
     base
         The outline that the seeds were added to, if it had none of its own.
     source
@@ -37,7 +40,7 @@ class Plane:
 
     method: Json
     outcome: Outcome = field(default_factory=lambda: Outcome(Region.empty(), Status.COLLAPSED))
-    seeds: tuple[tuple[float, float, float | None], ...] = ()
+    seeds: tuple[tuple[Any, ...], ...] = ()
     candidate: int = 0
     marks: Mapping[str, np.ndarray] = field(default_factory=dict)
     base: Outcome | None = None
@@ -54,13 +57,15 @@ class Plane:
 class Structure:
     """A named object. `ends` has the slices of its "base" and "apex", as far as they are marked.
 
-    Propagation does not fill the planes that the user has `cleared`.
+    Propagation does not fill the planes that the user has `cleared`. `sections` are the planes across the
+    slices that the user outlined: each is a frame, an axis and an index.
     """
 
     colour: int
     planes: Mapping[Index, Plane] = field(default_factory=dict)
     ends: Mapping[str, int] = field(default_factory=dict)
     cleared: frozenset[Index] = frozenset()
+    sections: frozenset[tuple[Index, int, int]] = frozenset()
 
     @property
     def outcomes(self) -> dict[Index, Outcome]:
@@ -111,16 +116,19 @@ class State:
             )
         return self.structures[name]
 
+    def others(self, name: str) -> dict[str, dict[Index, Outcome]]:
+        return {other: structure.outcomes for other, structure in self.structures.items() if other != name}
+
     def at(self, index: Index) -> dict[str, Outcome]:
         """The structures of one plane. The smaller keeps an overlap, so a cavity survives its wall."""
         here = {name: s.planes[index].outcome for name, s in self.structures.items() if index in s.planes}
         if len(here) < 2:
             return here
-        taken = Region.empty()
-        for name, outcome in sorted(here.items(), key=lambda item: item[1].region.size):
-            if outcome.region.overlap(taken):
-                here[name] = outcome.cut_to(outcome.region.without(taken))
-            taken = union([taken, outcome.region])
+        names = sorted(here, key=lambda name: here[name].region.size)
+        regions = [here[name].region for name in names]
+        for k, near in enumerate(neighbours(regions)):
+            if regions[k].overlap(taken := union(regions[j] for j in near if j < k)):
+                here[names[k]] = here[names[k]].hollowed([here[names[j]] for j in near if j < k], taken)
         return here
 
     def result(self, image: xr.DataArray, method: Method) -> Result:
@@ -134,13 +142,15 @@ class State:
 def planned(state: State, action: Json) -> Plane | None:
     """The plane that an action asks to have segmented, still with its old outcome. None if there is none."""
     kind = action["do"]
-    if kind not in SEGMENTING or action["plane"] is None:
+    if kind not in SEGMENTING or action["plane"] is None or "axis" in action:
         return None
-    old = state.structure(action["structure"]).planes.get(tuple(action["plane"]))
+    old = (
+        None if action.get("new") else state.structure(action["structure"]).planes.get(tuple(action["plane"]))
+    )
     if kind == "polygon":
         return Plane(state.method, drawn=True)
     if kind == "seed":
-        seed = (action["center"][0], action["center"][1], action["radius"])
+        seed = (*action["center"], *action.get("opposite", [action["radius"]]))
         if not (action["add"] and old and old.outcome.region.size):
             return Plane(state.method, seeds=(seed,))
         if not old.seeds:
@@ -164,6 +174,26 @@ def planned(state: State, action: Json) -> Plane | None:
     return replace(old, marks=_marked(old.marks, kind, np.array(action["points"], float)))
 
 
+def marked_planes(state: State, action: Json) -> dict[Index, tuple[Plane, np.ndarray]]:
+    """Each plane that a correction marks, and the new points there. One across the slices marks many."""
+    index, points = tuple(action["plane"]), stroke_points(np.array(action["points"], float))
+    if "axis" not in action:
+        return {index: (plane, points) for plane in [planned(state, action)] if plane}
+    found, slices = {}, np.rint(points[:, 0]).astype(int)
+    for z in np.unique(slices).tolist():
+        own = {
+            "do": action["do"],
+            "structure": action["structure"],
+            "plane": [*index[:-1], z],
+            "points": points[slices == z, 1:],
+        }
+        with suppress(InputError):  # the stroke runs on past the structure
+            found |= marked_planes(state, own)
+    if not found:
+        raise InputError("there is no boundary to correct there; seed the structure or draw it first")
+    return found
+
+
 def _marked(marks: Mapping[str, np.ndarray], kind: str, stroke: np.ndarray) -> dict[str, np.ndarray]:
     new = stroke_points(stroke)
     kept = dict(marks)
@@ -183,9 +213,16 @@ def applied(state: State, entry: Entry) -> State:
         for colour, name in enumerate(action["structures"]):
             planes = {i: Plane(action["method"], o) for (n, i), o in found.items() if n == name and o}
             structures[name] = Structure(colour, planes)
-    elif kind == "add":
-        used = {structure.colour for structure in structures.values()}
-        structures[_free(state, action["structure"])] = Structure(next(n for n in count() if n not in used))
+    elif kind == "heart":
+        # The structure that a session starts with makes way, if it was never used.
+        structures = {n: s for n, s in structures.items() if s.planes or s.ends or n != FIRST_NAME}
+        for name in HEART:
+            planes = {i: Plane(state.method, o) for (n, i), o in found.items() if n == name and o}
+            structures[name] = Structure(structures.get(name, _another(structures)).colour, planes)
+    elif kind == "add" or action.get("new"):
+        structures[_free(state, action["structure"])] = _another(structures)
+        if kind != "add":
+            structures[action["structure"]] = _changed(State(state.method, structures), entry)
     elif kind == "rename":
         names = {action["structure"]: _free(state, action["to"])}
         structures = {names.get(name, name): structure for name, structure in structures.items()}
@@ -196,6 +233,11 @@ def applied(state: State, entry: Entry) -> State:
         structures[action["structure"]] = _changed(state, entry)
     method = action.get("method", state.method)
     return State(method, structures) if structures else State(method)
+
+
+def _another(structures: Mapping[str, Structure]) -> Structure:
+    used = {structure.colour for structure in structures.values()}
+    return Structure(next(n for n in count() if n not in used))
 
 
 def _free(state: State, name: str) -> str:
@@ -211,15 +253,28 @@ def _changed(state: State, entry: Entry) -> Structure:
     structure = state.structure(action["structure"])
     if action["do"] == "mark":
         structure = structure.marked(action["end"], action["slice"])
-    elif action["do"] not in (*SEGMENTING, "clear", "propagate"):
+    elif action["do"] not in (*SEGMENTING, "clear", "propagate", "section"):
         raise ValueError(f"unknown action {action['do']!r}")
     planes, own = dict(structure.planes), tuple(action.get("plane") or ())
+    plans = {own: planned(state, action)}
+    if action["do"] in MARKS:
+        plans = {index: plane for index, (plane, _) in marked_planes(state, action).items()}
+    elif action["do"] == "section":
+        place = (own[:-1], action["axis"], round(action["points"][0][action["axis"]]))
+        structure = replace(structure, sections=structure.sections | {place})
     for (_, index), outcome in entry.found.items():
         if outcome is None:
             planes.pop(index, None)
             continue
-        plane = planned(state, action) if index == own else None
-        if plane is None and action["do"] in MARKS:  # a correction reached it from another slice
+        plane = plans.get(index)
+        if (
+            action["do"] == "section"
+            and index in planes
+            and planes[index].outcome.region.dice(outcome.region) > 0.8
+        ):
+            plane = planes[index]
+        elif plane is None and action["do"] in MARKS:
+            # A correction reached it from another slice.
             plane = planes.get(index) or Plane(
                 state.method, source=structure.planes[own].source if own in structure.planes else own
             )

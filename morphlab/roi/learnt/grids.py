@@ -6,8 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ...features.view import Frame
-from ...jit import kernel
-from ...shapes.raster import sample
+from ...shapes.raster import sampled
 
 SIDE, RINGS = 64, 48  # cells along a tile's side, or round a ring; and the number of rings
 GROWTH = 0.1  # each ring is about this much wider than the last
@@ -84,12 +83,3 @@ class Tile:
 
 
 Grid = Rings | Tile
-
-
-@kernel
-def sampled(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    out = np.empty(rows.shape, np.float32)
-    for i in range(rows.shape[0]):
-        for j in range(rows.shape[1]):
-            out[i, j] = sample(values, float(rows[i, j]), float(columns[i, j]))
-    return out

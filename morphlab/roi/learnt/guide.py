@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, field
 from math import ceil
+from typing import Self
 
 import numpy as np
 
 from ...features.density import kernel_density, quantise
 from ...features.view import Frame, Scene, View, resample
+from ...io.atomic import FilePath
 from ...shapes.components import fill_holes, piece_under, pieces_under
 from ...shapes.distance import distance_map, redistance
 from ...shapes.prompt import Prompt
@@ -16,7 +18,7 @@ from ..prediction import ROI, Guide, Prediction
 from . import snap
 from .estimate import Estimate, Estimator
 from .solid import SolidGuide
-from .weights import load
+from .weights import check_weights, load
 
 CELLS = (32, 1024)  # an object spans a cell for each pixel, within these limits
 HOLE = 0.25  # smaller holes, as a share of the object, are part of it
@@ -37,15 +39,18 @@ class Candidates(Prediction):
         Prediction modules, such as a `ShapePrior`, to fuse with the networks' odds by AVM's Eq. 5. They
         act in slices, and not on a solid 3D model.
     weights
-        The path of a weights.npz that `fit-defaults` wrote, to use in place of the shipped one.
+        The path of a file that `ml.learn` or `fit-defaults` wrote, to use in place of the shipped one.
     digest
         That file's SHA-256. It is filled in, so that a log or a cohort notices if the file changes.
+    check
+        From `ml.learn`: the mean Dice on the images that it held aside, before and after.
     """
 
     inclusions: bool = True
     modules: tuple[Module, ...] = ()
     weights: str | None = None
     digest: str | None = field(default=None, repr=False)
+    check: tuple[float, ...] = ()
 
     reads_marks = True
 
@@ -53,8 +58,19 @@ class Candidates(Prediction):
         super().__post_init__()
         object.__setattr__(self, "modules", checked_modules(self.modules))
         if self.weights is not None:
-            object.__setattr__(self, "digest", load(self.weights).digest)
             object.__setattr__(self, "weights", str(self.weights))
+        object.__setattr__(self, "digest", self.weights and load(self.weights).digest)
+
+    @property
+    def gain(self) -> float:
+        """What learning added to the Dice of the held-aside images."""
+        return self.check[1] - self.check[0] if self.check else 0.0
+
+    def save(self, path: FilePath, *, overwrite: bool = False) -> Self:
+        """Write the weights to an .npz file, and return these settings with that file."""
+        check_weights(path, overwrite)
+        load(self.weights).save(path)
+        return self.replace(weights=path)
 
     def guide(self, scene: Scene, prompt: Prompt) -> Guide:
         if len(scene.shape) == 3:

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from ...features.view import Frame, Scene
-from .grids import sampled
+from ...shapes.raster import sampled
 from .inputs import ranks, windowed
 from .network import Network
 
@@ -63,7 +63,9 @@ class Pose:
 
     def fitted(self, left: np.ndarray, right: np.ndarray, up: int) -> "Pose":
         """The pose of a heart whose ventricles, with the left one's wall, cover these cells of our slices."""
-        sides = [CELLS.reshape(2, -1) @ part.sum(axis=0).ravel() / max(part.sum(), 1) for part in (left, right)]
+        sides = [
+            CELLS.reshape(2, -1) @ part.sum(axis=0).ravel() / max(part.sum(), 1) for part in (left, right)
+        ]
         turn = np.arctan2(*(sides[0] - sides[1])) if right.any() else 0.0
         axes = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])
         reach = axes @ CELLS[:, (left | right).any(axis=0)]
@@ -86,14 +88,20 @@ def tiles(volume: Scene, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     low, high = np.floor(low), np.ceil(high)
     # Pixels that are far finer than the cells are averaged first.
     step = np.maximum((high - low) / SIDE / 2, 1)
-    frame = Frame(np.array([0, *low]), np.array([1, *step]), (volume.shape[0], *((high - low) // step + 1).astype(int).tolist()))
+    frame = Frame(
+        np.array([0, *low]),
+        np.array([1, *step]),
+        (volume.shape[0], *((high - low) // step + 1).astype(int).tolist()),
+    )
     values = volume.read(frame).mean(axis=-1)
     rows, columns = ((points.T - low) / step).T.astype(np.float32, order="C")
     return np.array([sampled(plane, rows, columns) for plane in values]), within(points, volume.shape[1:])
 
 
 def within(points: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    return (np.abs(points[0] + 0.5 - shape[0] / 2) <= shape[0] / 2) & (np.abs(points[1] + 0.5 - shape[1] / 2) <= shape[1] / 2)
+    return (np.abs(points[0] + 0.5 - shape[0] / 2) <= shape[0] / 2) & (
+        np.abs(points[1] + 0.5 - shape[1] / 2) <= shape[1] / 2
+    )
 
 
 def heart_inputs(planes: np.ndarray, inside: np.ndarray, pose: Pose, z: int) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The files that hold the networks and the calibration of their confidence. Loading one runs no code."""
 
 import hashlib
+import re
 import zipfile
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -10,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ...io.atomic import FilePath, atomic
+from ...io.atomic import FilePath, as_path, atomic
+from ...io.marks import check_replaceable
 from .network import Network
 
 VERSION = 1
@@ -46,14 +48,34 @@ def load(path: str | None = None) -> Weights:
     if path is None:
         return _weights(SHIPPED, 0)
     try:
-        file = Path(path).expanduser()
+        file = cached(path) if re.fullmatch("[0-9a-f]{64}", path) else Path(path).expanduser()
         return _weights(file, file.stat().st_mtime_ns)
     except FileNotFoundError:
         raise InputError(f"the weights {path!r} do not exist") from None
     except (OSError, TypeError, ValueError, LookupError, EOFError, zipfile.BadZipFile) as error:
         if isinstance(error, InputError):
             raise
-        raise InputError(f"weights must name a file from ml.learn or fit-defaults, and {path!r} is none") from None
+        raise InputError(
+            f"weights must name a file from ml.learn or fit-defaults, and {path!r} is none"
+        ) from None
+
+
+def cached(digest: str) -> Path:
+    """Where weights lie that were learnt but not saved by name. Their hash then stands for their path."""
+    import pooch
+
+    return Path(pooch.os_cache("morphlab"), "learnt", f"{digest}.npz")
+
+
+def check_weights(path: FilePath, overwrite: bool) -> None:
+    """Refuse a name that weights cannot be saved under."""
+    if as_path(path).suffix.lower() != ".npz":
+        raise InputError(f"{path} must end with .npz")
+
+    def objection(file: Path) -> str | None:
+        return None if load(str(file)) else "holds no weights"
+
+    check_replaceable(path, overwrite, objection)
 
 
 @cache
@@ -66,7 +88,11 @@ def load_heart() -> HeartWeights:
 def _weights(file: Path, _modified: int) -> Weights:
     finder, refiner, calibrations = _read(file, "finder", "refiner", "calibration")
     if file != SHIPPED:
-        for ours, theirs in zip((load().finder.weights, load().refiner.weights, load().calibrations), (finder, refiner, calibrations), strict=True):
+        for ours, theirs in zip(
+            (load().finder.weights, load().refiner.weights, load().calibrations),
+            (finder, refiner, calibrations),
+            strict=True,
+        ):
             if any(theirs[k].shape != a.shape or not np.isfinite(theirs[k]).all() for k, a in ours.items()):
                 raise ValueError
     digest = hashlib.sha256(file.read_bytes()).hexdigest()
@@ -79,7 +105,9 @@ def _read(file: Path, *parts: str) -> list[Arrays]:
             raise ValueError
         if stored["version"] != VERSION:
             raise InputError(f"{file} holds weights of version {stored['version']}; upgrade morphlab")
-        found = [{n.partition("/")[2]: stored[n] for n in stored if n.startswith(f"{part}/")} for part in parts]
+        found = [
+            {n.partition("/")[2]: stored[n] for n in stored if n.startswith(f"{part}/")} for part in parts
+        ]
     if not all(found):
         raise LookupError
     return found
@@ -87,6 +115,8 @@ def _read(file: Path, *parts: str) -> list[Arrays]:
 
 def _write(path: FilePath, **parts: Arrays) -> None:
     """In half precision, which halves the file and moves no boundary visibly."""
-    found: dict[str, Any] = {f"{p}/{name}": a.astype(np.float16) for p in parts for name, a in parts[p].items()}
+    found: dict[str, Any] = {
+        f"{p}/{name}": a.astype(np.float16) for p in parts for name, a in parts[p].items()
+    }
     with atomic(path) as temporary, temporary.open("wb") as file:
         np.savez_compressed(file, version=VERSION, **found)

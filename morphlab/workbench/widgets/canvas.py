@@ -8,12 +8,12 @@ import anywidget
 import numpy as np
 import traitlets
 
-from ..codec import Json
-from ..state import Plane
 from ...evolution import Outcome, Status
 from ...image import grid_of
 from ...shapes.seeds import Index
 from ...volumes.stack import Stack
+from ..codec import Json
+from ..state import Plane
 from .controller import Controller
 from .drawing import TRUTH, usual_window, visible
 

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from ..codec import Json
-from ..session import Session
 from ...errors import InputError
 from ...evolution import Outcome, Status
 from ...io import FileNote
 from ...shapes.seeds import Index
+from ..codec import Json
+from ..session import Session
 from .truth import Truth
 
 REDRAW = 0.1  # seconds between redraws while propagating

@@ -8,8 +8,6 @@ import ipywidgets as w
 import numpy as np
 from IPython import get_ipython
 
-from ..session import Session
-from ..state import MARKS
 from ...errors import InputError
 from ...evolution import Method
 from ...image import as_image, ordered, spacing_of
@@ -17,6 +15,8 @@ from ...io.atomic import FilePath, as_path
 from ...io.series import Choice
 from ...io.structures import Wanted
 from ...result import Result
+from ..session import Session
+from ..state import MARKS
 from .canvas import Canvas
 from .controller import Controller
 from .opener import Opener

@@ -6,11 +6,11 @@ from typing import Any
 
 import ipywidgets as w
 
-from ...codec import encode_settings
-from ...compute import seeded
 from ....methods import METHODS
 from ....shapes.region import Region
 from ....volumes.stack import Stack
+from ...codec import encode_settings
+from ...compute import seeded
 from ..controller import Controller
 from ..drawing import TRUTH, Closeup, lines
 from .panel import Outdated, Panel, Sight

@@ -5,11 +5,11 @@ from typing import Any
 import ipywidgets as w
 import numpy as np
 
-from ...compute import seeded
 from ....evolution import Step
 from ....shapes.raster import fill
 from ....shapes.region import union
 from ....volumes.stack import Stack
+from ...compute import seeded
 from ..controller import Controller
 from ..drawing import Closeup, figure, lines, picture
 from .panel import Outdated, Panel, Sight

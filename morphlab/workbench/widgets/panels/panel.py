@@ -8,10 +8,10 @@ from typing import Any, Self
 
 import ipywidgets as w
 
-from ...codec import decode_method
-from ...state import Plane, State
 from ....result import Result
 from ....shapes.seeds import Index
+from ...codec import decode_method
+from ...state import Plane, State
 from ..controller import Controller
 
 Outdated = Callable[[], bool]

@@ -7,11 +7,11 @@ from typing import Any, Literal, get_args, get_origin
 
 import ipywidgets as w
 
-from ...codec import decode_method, encode_settings
 from ....errors import InputError
 from ....evolution import Method
 from ....methods import METHODS
 from ....settings import Settings
+from ...codec import decode_method, encode_settings
 from ..controller import Controller
 from .panel import Outdated, Panel, Sight
 

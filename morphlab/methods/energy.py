@@ -1,4 +1,4 @@
-"""The four data terms of MetaMorphs (Eqs. 5, 6, 8 and 9) and their gradients (section 3.3).
+"""An energy term on the cells of a distance map, and its gradient (MetaMorphs section 3.3).
 
 Each term is a mean over some cells x of a cost that depends on where x goes. Its `force` is minus the
 derivative with respect to each cell's position, at no deformation. `Lattice.splat` does the rest of the
@@ -16,7 +16,7 @@ from ..shapes.region import Window
 
 
 @dataclass(frozen=True, eq=False)
-class Term:
+class Energy:
     """The mean over cells of (`fixed`(x) - `moving`(D(x))) ** 2, or of `moving`(D(x)) if there is no `fixed`.
 
     The first compares two distance maps (Eqs. 5, 6 and 8). The second is Eq. 9, with -log P(I) for `moving`.
@@ -32,6 +32,8 @@ class Term:
     sense
         With -1 the moving map is the model's own, and is read at x - dD(x). That is the same difference,
         taken at the cells where the model arrives and not at those that it leaves.
+    size
+        What the sum is divided by, if not V.
     """
 
     weight: float
@@ -40,12 +42,17 @@ class Term:
     moving: np.ndarray
     fixed: np.ndarray | None = None
     sense: int = 1
+    size: float | None = None
 
     def energy(self, displacement: np.ndarray | None = None) -> float:
         """The term, unweighted, once each cell has moved by `displacement`."""
         if displacement is not None:
             return replace(self, moving=displaced(self.moving, self.sense * displacement)).energy()
-        return float(self.cost.sum(dtype=float) / max(self.cells.sum(), 1))
+        return float(self.cost.sum(dtype=float) / self.divisor)
+
+    @property
+    def divisor(self) -> float:
+        return max(float(self.cells.sum()) if self.size is None else self.size, 1.0)
 
     @property
     def cost(self) -> np.ndarray:
@@ -58,7 +65,7 @@ class Term:
         return pooled([replace(self, weight=1.0)], self.cells.shape)[:-1]
 
 
-def pooled(terms: Iterable[Term], shape: tuple[int, ...]) -> np.ndarray:
+def pooled(terms: Iterable[Energy], shape: tuple[int, ...]) -> np.ndarray:
     """The weighted sum of the terms' forces along each axis, then of how fast they change with a move."""
     solid = (1,) * (3 - len(shape)) + shape
     out = np.zeros((len(shape) + 1, *solid), np.float32)
@@ -66,7 +73,7 @@ def pooled(terms: Iterable[Term], shape: tuple[int, ...]) -> np.ndarray:
         if term.weight:
             maps = (term.cells, term.moving, term.moving if term.fixed is None else term.fixed)
             cells, moving, fixed = (np.ascontiguousarray(m, np.float32).reshape(solid) for m in maps)
-            _add(out, float(term.weight), cells, moving, fixed, term.fixed is not None, term.sense)
+            _add(out, term.weight / term.divisor, cells, moving, fixed, term.fixed is not None, term.sense)
     return out.reshape(-1, *shape)
 
 
@@ -81,7 +88,6 @@ def _add(
     sense: int,
 ) -> None:
     nz, ny, nx = cells.shape
-    weight /= max(cells.sum(), 1.0)
     for z in range(nz):
         for y in range(ny):
             for x in range(nx):
@@ -96,4 +102,4 @@ def _add(
                     out[0, z, y, x] += pull * dz
                 out[-3, z, y, x] += pull * dy
                 out[-2, z, y, x] += pull * dx
-                out[-1, z, y, x] += share * (2.0 if squared else abs(dz) + abs(dy) + abs(dx))
+                out[-1, z, y, x] += abs(share) * (2.0 if squared else abs(dz) + abs(dy) + abs(dx))
