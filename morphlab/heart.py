@@ -89,14 +89,11 @@ def segment_heart(
 def _rerouted(heart: Heart, marks: dict[str, Marks]) -> dict[str, Marks]:
     """The myocardium's marks at its inner boundary are the cavity's, with inside and outside swapped."""
     for index, here in list(marks[MYOCARDIUM].items()):
-        for kind, points in list(here.items()):
-            both = index in heart[LV] and index in heart[MYOCARDIUM]
-            inner = (
-                at_cavity(heart[LV][index].region, heart[MYOCARDIUM][index].region, points) if both else []
-            )
-            if np.any(inner):
+        for kind, points in list(here.items()) if index in heart[LV] and index in heart[MYOCARDIUM] else ():
+            inner = at_cavity(heart[LV][index].region, heart[MYOCARDIUM][index].region, points)
+            if inner.any():
                 theirs = marks[LV].setdefault(index, {})
                 theirs[SWAPPED[kind]] = np.vstack([theirs.get(SWAPPED[kind], points[:0]), points[inner]])
-                here[kind] = points[~np.array(inner)]
+                here[kind] = points[~inner]
         marks[MYOCARDIUM][index] = {kind: points for kind, points in here.items() if len(points)}
     return {name: {index: here for index, here in own.items() if here} for name, own in marks.items()}

@@ -27,7 +27,10 @@ def mapped(function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
 
 
 def interleaved(sources: Sequence[Iterator[T]], stop: Event | None = None) -> Generator[T, None, None]:
-    """The items of all `sources`, as they come. Closing this stops each after its present item, and sets `stop`."""
+    """The items of all `sources`, as they come.
+
+    Closing this stops each after its present item, and sets `stop`.
+    """
     if (count := _threads(len(sources))) < 2:
         yield from chain.from_iterable(sources)
         return

@@ -1,5 +1,6 @@
 """A private JupyterLab on loopback, driven in Chromium: for the browser test, screenshot and benchmark."""
 
+import importlib.util
 import json
 import os
 import secrets
@@ -12,10 +13,11 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import nbformat
+import pytest
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
-PATIENCE = 300  # seconds; a first run compiles the models
+PATIENCE = int(os.environ.get("MORPHLAB_PATIENCE", 300))  # seconds; a first run compiles the models
 SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "notebook-extension/tracker": {"windowingMode": "none"},
@@ -90,9 +92,9 @@ class Lab:
         errors = self.page.locator("[data-mime-type='application/vnd.jupyter.stderr']", has_text="Traceback")
         assert not errors.count(), errors.all_inner_texts()
 
-    def at(self, y, x, shape):
-        """Where a pixel of an image of `shape`, with square pixels and not zoomed, is on the page."""
-        stage = self.page.locator(".ml-stage").first
+    def at(self, y, x, shape, axis=0):
+        """Where a pixel of a plane of `shape`, with square pixels and not zoomed, is on the page."""
+        stage = self.page.locator(".ml-stage").nth(axis)
         stage.scroll_into_view_if_needed()
         box = stage.bounding_box()
         scale = min(box["height"] / shape[0], box["width"] / shape[1])
@@ -119,6 +121,9 @@ class Lab:
 @contextmanager
 def notebook(folder, *cells, width=1300, height=1000, scale=1):
     """Open a notebook of `cells` in `folder`, and yield its `Lab` once the kernel is ready."""
+    if CHROMIUM is None or importlib.util.find_spec("playwright") is None:
+        give_up = pytest.fail if os.environ.get("MORPHLAB_REQUIRE_BROWSER") else pytest.skip
+        give_up("needs Playwright (the test extra), and Chromium on PATH")
     from playwright.sync_api import sync_playwright
 
     folder = Path(folder)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from drawn import dice, disc, scanned
-from scipy import stats
+from scipy import ndimage, stats
 
 import morphlab as ml
 from morphlab.roi.bayes import histogram_module
@@ -51,6 +51,27 @@ def test_each_gradient_term_alone_draws_the_model_to_the_edge(term, radius):
     (pulled,), (left,) = (paper(gradient_term=t, **alone).contours for t in (term, "none"))
     assert np.hypot(*(pulled - 64).T).mean() == pytest.approx(36, abs=0.5)
     assert np.hypot(*(left - 64).T).mean() == pytest.approx(radius, abs=0.5)
+
+
+def test_at_table_1s_weights_the_gradient_term_moves_the_contour_whatever_lies_elsewhere():
+    image = np.where(disc(), 0.7, 0.3) + np.random.default_rng(0).normal(0, 0.02, disc().shape)
+    image = ndimage.gaussian_filter(image, 1.5)
+    image[:6, :40] = 3  # a far stronger edge, far away
+
+    def radius(**changes):
+        return np.hypot(*(paper(image, **changes).contours[0] - 64).T).mean()
+
+    assert abs(radius() - 36) < abs(radius(gradient_term="none") - 36) - 0.1
+
+
+def test_the_density_has_the_kernel_width_that_was_set():
+    narrow, wide = (
+        paper(roi=ml.Bayes(modules=[ml.Intensity(kernel_width=w)]), max_iterations=0, history=True)
+        .history[0]
+        .density
+        for w in (2, 30)
+    )
+    assert wide.max() < narrow.max() / 1.5
 
 
 def test_only_the_edge_distance_reaches_far():

@@ -88,6 +88,28 @@ def test_edges_inside_the_roi_raise_k():
     assert specked > 1.3 * plain
 
 
+def test_k_is_one_in_a_clean_roi_and_a_lone_terms_weight_counts():
+    clean = scanned(np.where(disc(), 0.7, 0.3), noise=0)
+    assert paper(clean, ml.Disc((64, 64), 9), max_iterations=0, history=True).history[0].panels["k"] == 1
+    alone = {"boundary_weight": 0, "intensity_weight": 0, "max_iterations": 3}
+    light, heavy = (
+        paper(clean, ml.Disc((64, 64), 30), interior_weight=w, **alone).mask.sum() for w in (0.02, 1)
+    )
+    assert light < 0.9 * heavy
+
+
+def test_under_the_default_roi_the_likelihood_is_that_of_intensity():
+    step = ml.segment(SPECKED, ml.Mask(disc()), "metamorphs", max_iterations=0, history=True).history[0]
+    term, inside = step.panels["terms"]["likelihood"], step.panels["distance"].values > 3
+    assert np.ptp(term.moving[inside]) > 0.5  # the dark specks are unlikely, though the network holds them
+
+
+def test_three_like_channels_are_no_more_evidence_than_one():
+    seed, rng = ml.Disc((64, 64), 9), np.random.default_rng(0)
+    grey = np.where(disc(), 0.55, 0.4) + 0.05 * (X - 64) / 36 * disc() + rng.normal(0, 0.02, X.shape)
+    assert dice(paper(np.dstack([grey] * 3), seed), paper(grey, seed)) > 0.99
+
+
 def test_with_every_term_off_the_model_stays_put():
     result = paper(PLAIN, ml.Disc((64, 64), 9), **{f"{name}_weight": 0 for name in TERMS})
     np.testing.assert_array_equal(result.mask, disc(radius=9))

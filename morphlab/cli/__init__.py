@@ -13,6 +13,7 @@ from typer.core import TyperGroup
 from ..errors import InputError
 from .batch import batch
 from .lab import lab
+from .learn import learn
 from .replay import replay
 from .reproduce import PairedParameters, reproduce
 from .segment import segment
@@ -39,6 +40,7 @@ app = typer.Typer(
 app.command()(segment)
 app.command()(replay)
 app.command()(batch)
+app.command()(learn)
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(lab)
 app.command(cls=PairedParameters)(reproduce)
 

@@ -9,9 +9,16 @@ from typing import Annotated, Any
 import typer
 
 from ..errors import InputError
+from .parsing import Roi, Terms, terms_of
 
 SHOWN = 10  # failures printed; the report lists them all
-HEADLINES = ("dice", "absolute_volume_error_ml", "ejection_fraction", "absolute_ejection_fraction_error")
+HEADLINES = (
+    "dice",
+    "absolute_volume_error_ml",
+    "ejection_fraction",
+    "absolute_ejection_fraction_error",
+    "mass_g",
+)
 
 
 def batch(
@@ -20,12 +27,17 @@ def batch(
         Path, typer.Option("--out", "-o", metavar="DIR", help="For the masks, tables and report.")
     ],
     method: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="By default avm. Repeat it to compare methods.")
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="By default avm; also heart, or FILE.py:NAME. Repeat it to compare methods."
+        ),
     ] = None,
     sweep: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="NAME=A,B", help="A setting, with one value or several to try."),
     ] = None,
+    roi: Roi = None,
+    term: Terms = None,
     mode: Annotated[
         str, typer.Option("--mode", metavar="MODE", help="In volumes: auto, slices or 3d.")
     ] = "auto",
@@ -53,6 +65,7 @@ def batch(
 
     methods = [name for given in method or ["avm"] for name in given.split(",")]
     options = {"sweep": _sweep(sweep or []), "mode": mode, "jobs": jobs, "scheduler": scheduler}
+    options |= {"roi": roi, "terms": terms_of(term)}  # type: ignore[dict-item]
     try:
         cohort = run(cases, out, methods, export=export or (), progress=sys.stderr.isatty(), **options)  # type: ignore[arg-type]
     except KeyboardInterrupt:
@@ -67,6 +80,8 @@ def batch(
         print(f"{resumed} masks were up to date")
     if noted := cohort.results[cohort.results["notes"] != ""].drop_duplicates("case")["notes"].tolist():
         print(f"{len(noted)} cases have notes in results.csv, such as: {noted[0].partition(' | ')[0]}")
+    for row in cohort.impossible.head(SHOWN).to_numpy():
+        print(", ".join(row[:-1]) + f": {row[-1]}")
     print(f"Open {out / cohort.report.name}", flush=True)
     for case, name, reason in cohort.failures.head(SHOWN).to_numpy():
         print(f"{case} ({name}): {reason}", file=sys.stderr)

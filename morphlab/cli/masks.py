@@ -6,9 +6,12 @@ from typing import Any
 
 import xarray as xr
 
+from ..cohort.labels import heart_in
 from ..errors import InputError
+from ..image import on_grid
 from ..io.masks import has_names, mask_on
 from ..io.structures import Structure, labels_in, structures_of
+from ..measurements.cardiac import HEART
 from ..shapes.request import DEFAULT_NAME
 from ..shapes.seeds import Mask
 
@@ -29,6 +32,8 @@ def truths(
     path: Path, image: xr.DataArray, objects: Sequence[str], wanted: list[str]
 ) -> dict[str, xr.DataArray]:
     """Each object's truth: the structure that was asked for, else that of its name, else of its number."""
+    if tuple(objects) == HEART and not wanted:
+        return {name: on_grid(mask, image) for name, mask in heart_in(path, image).items()}
     if wanted and len(wanted) != len(objects):
         raise InputError(f"give one --structure for each object ({', '.join(objects)}), or none")
     named, found = has_names(path), {}

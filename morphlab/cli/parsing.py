@@ -1,7 +1,9 @@
 """Seeds, strokes and settings as they are typed on the command line."""
 
 import json
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -11,6 +13,26 @@ from ..errors import InputError
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Also replace files that morphlab did not write, or edited ones.")
 ]
+Roi = Annotated[Path | None, typer.Option(metavar="FILE", help="Predict with the .npz from morphlab learn.")]
+Terms = Annotated[
+    list[str] | None,
+    typer.Option("--term", metavar="FILE.py:NAME[=WEIGHT]", help="Add an energy term. May be repeated."),
+]
+
+
+def terms_of(texts: list[str] | None) -> list[Any]:
+    from ..methods.terms import Term, checked_terms
+    from ..plugins import imported
+
+    terms = []
+    for text in texts or ():
+        place, colon, named = text.rpartition(":")
+        name, _, weight = named.partition("=")
+        if not colon or not re.fullmatch(r"|\d*\.?\d+(e-?\d+)?", weight):
+            raise InputError(f"write --term FILE.py:NAME or --term FILE.py:NAME=WEIGHT, not --term {text}")
+        [term] = checked_terms(imported(f"{place}:{name}"))
+        terms.append(Term(term.function, float(weight)) if weight else term)
+    return terms
 
 
 def points_of(text: str, option: str) -> tuple[str, list[tuple[float, ...]]]:
@@ -43,7 +65,7 @@ def seeds_of(texts: list[str], radii: list[float], boxes: list[str]) -> dict[str
     return seeds
 
 
-def strokes_of(kind: str, texts: list[str], seeds: dict[str, list[Any]]) -> dict[str, list[Any]]:
+def strokes_of(kind: str, texts: list[str], seeds: Sequence[str]) -> dict[str, list[Any]]:
     strokes: dict[str, list[Any]] = {}
     for text in texts:
         name, points = points_of(text, f"--{kind}")

@@ -40,5 +40,5 @@ def replay(
     check_export(output, overwrite)
     choice: Any = if_changed
     result = replay(log, session.image, if_changed=choice)
-    export(result, output, t=frame, colours=session.colours, overwrite=overwrite)
+    export(result, output, t=frame, colours=session.colours, extents=session.extents, overwrite=overwrite)
     print(f"{output}: " + ", ".join(f"{label} = {name}" for name, label in result.names.items()))

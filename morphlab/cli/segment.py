@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..errors import InputError
-from .parsing import Overwrite, changed, extents_of, seeds_of, strokes_of
+from .parsing import Overwrite, Roi, Terms, changed, extents_of, seeds_of, strokes_of, terms_of
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -55,12 +55,16 @@ def segment(
     method: Annotated[
         str,
         typer.Option(
-            metavar="NAME", help="avm, avm-paper, metamorphs, metamorphs-paper, gvf, acwe or snake."
+            metavar="NAME",
+            help="avm, avm-paper, metamorphs, metamorphs-paper, gvf, acwe, snake, or your own "
+            "FILE.py:NAME. With heart, one seed in the left ventricle gives lv, myocardium and rv.",
         ),
     ] = "avm",
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a setting of the method.")
     ] = None,
+    roi: Roi = None,
+    term: Terms = None,
     mode: Annotated[
         str | None,
         typer.Option(
@@ -86,6 +90,10 @@ def segment(
     ] = False,
     contours: Annotated[Path | None, typer.Option(metavar="CSV", help="Also save the contours.")] = None,
     measure: Annotated[Path | None, typer.Option(metavar="CSV", help="Also save measurements.")] = None,
+    wall: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Also save a heart's wall thickness: a .csv, or a figure."),
+    ] = None,
     mesh: Annotated[Path | None, typer.Option(metavar="FILE", help="Also save a .stl, .ply or .obj.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -98,8 +106,10 @@ def segment(
     from ..io import write_table
     from ..io.atomic import check_target
     from ..io.writing import format_for
+    from ..measurements.cardiac import HEART
     from ..methods import method_of
     from ..shapes.seeds import place
+    from ..workbench.export import FIGURES, export_wall, measurements
     from .masks import starts, truths
     from .summary import scores, summary
 
@@ -110,7 +120,14 @@ def segment(
             "--structure chooses from --start or --truth; to name an object, use --seed NAME=..."
         )
     seeds, colours = seeds_of(seed or [], radius or [], box or []), dict[str, str]()
-    chosen = method_of(method)
+    heart = method.strip().lower() == "heart"
+    if heart and (len(seed or []) != 1 or box or start or settings or roi or term or mode or candidate):
+        raise InputError("--method heart takes one --seed in the left ventricle, corrections and --extent")
+    if wall and not (heart and wall.suffix.lower() in (".csv", *FIGURES)):
+        raise InputError(f"--wall needs --method heart, and a name that ends with .csv, {', '.join(FIGURES)}")
+    chosen = method_of(
+        "avm" if heart else method, **{k: v for k, v in (("roi", roi), ("terms", terms_of(term))) if v}
+    )
     for setting in settings or []:
         chosen = changed(chosen, setting)
     format_for(out)
@@ -119,30 +136,44 @@ def segment(
     if start is not None:
         started, colours = starts(start, image, structure or [])
         seeds = {name: [*started.get(name, []), *seeds.get(name, [])] for name in started | seeds}
-    references = truths(truth, image, list(seeds), structure or []) if truth else {}
-    _check_outputs(image, out, contours, measure, mesh, overwrite)
+    names = HEART if heart else list(seeds)
+    references = truths(truth, image, names, structure or []) if truth else {}
+    _check_outputs(image, out, [contours, measure], mesh, wall, overwrite)
     typed = {"through": through, "include": include, "exclude": exclude}
-    options: dict[str, Any] = {kind: strokes_of(kind, texts, seeds) for kind, texts in typed.items() if texts}
+    options: dict[str, Any] = {kind: strokes_of(kind, texts, names) for kind, texts in typed.items() if texts}
     if extent:
-        options["extent"] = extents_of(extent, seeds)
+        spans = extents_of(extent, names)
+        options["extent"] = spans[names[0]] if heart and "=" not in "".join(extent) else spans
     if mode is not None:
         options["mode"] = mode
 
-    result = ml.segment(image, seeds, chosen, candidate=candidate, **options)
+    first = next(iter(seeds.values()))[0]
+    result = (
+        ml.segment_heart(image, first, **options)
+        if heart
+        else ml.segment(image, seeds, chosen, candidate=candidate, **options)
+    )
     ml.write(result, out, colours=colours, overwrite=overwrite)
     print(*summary(result), *scores(result, references), f"Saved {out}", sep="\n")
     if any(outcome.status == "interrupted" for part in result.parts.values() for outcome in part.values()):
         typer.echo(f"morphlab: interrupted; {out} holds only the slices that were done", err=True)
         raise typer.Exit(INTERRUPTED)
     if contours:
-        outlines = {name: result[name].contours for name in seeds}
+        outlines = {name: result[name].contours for name in names}
         ml.write_contours(outlines, contours, like=image, overwrite=overwrite)
         print(f"Saved {contours}")
     if measure:
-        write_table(ml.measure(result, per_slice=result.mode == "plane"), measure, overwrite=overwrite)
+        write_table(
+            ml.measure(result, per_slice=True) if result.mode == "plane" else measurements(result),
+            measure,
+            overwrite=overwrite,
+        )
         print(f"Saved {measure}")
+    if wall:
+        export_wall(result, wall, overwrite=overwrite)
+        print(f"Saved {wall}")
     if mesh:
-        frame = min(place(next(iter(seeds.values()))[0], image))[0] if "t" in image.dims else None
+        frame = min(place(first, image))[0] if "t" in image.dims else None
         ml.write(ml.scene(result, t=frame), mesh, overwrite=overwrite)
         print(f"Saved {mesh}")
 
@@ -150,9 +181,9 @@ def segment(
 def _check_outputs(
     image: "xr.DataArray",
     out: Path,
-    contours: Path | None,
-    measure: Path | None,
+    tables: list[Path | None],
     mesh: Path | None,
+    wall: Path | None,
     overwrite: bool,
 ) -> None:
     from ..io import check_writable
@@ -161,13 +192,13 @@ def _check_outputs(
     from ..io.tables import check_table
 
     check_writable(out, image, overwrite=overwrite)
-    targets = [check_target(path) for path in (out, contours, measure, mesh) if path]
+    targets = [check_target(path) for path in (out, *tables, mesh, wall) if path]
     if len(set(targets)) < len(targets):
         raise InputError("two outputs have the same name; give each its own")
-    for path, suffixes in ((contours, (".csv",)), (measure, (".csv",)), (mesh, SUFFIXES)):
+    for path, suffixes in [*((table, (".csv",)) for table in tables), (mesh, SUFFIXES)]:
         if path and path.suffix.lower() not in suffixes:
             raise InputError(f"{path} must end with {' or '.join(suffixes)}")
-    for table in filter(None, (contours, measure)):
+    for table in filter(None, [*tables, wall]):
         check_table(table, overwrite)
     if mesh:
         check_mesh(mesh, overwrite)

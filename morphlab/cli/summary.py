@@ -3,13 +3,16 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from ..cohort.scores import scored
 from ..image import grid_of, spacing_of
-from ..measurements.cardiac import cardiac_function, is_whole_beat
+from ..measurements.cardiac import MYOCARDIUM, cardiac_function, is_whole_beat
+from ..measurements.measure import measure
 from ..result import Result
 from ..shapes.seeds import sizes_of
 
@@ -22,14 +25,26 @@ def summary(result: Result) -> Iterator[str]:
     yield f"Image: {size}; spacing {f'{lengths} mm' if spacing else 'unknown'}"
     if len(result.image.dims) - ("c" in result.image.dims) > 2:
         yield f"Mode: {result.mode}{' (only the seeded slices)' * (result.mode == 'plane')}"
+    beats = {name: planes for name, planes in result.parts.items() if is_whole_beat(result, name)}
+    if beats:
+        function = cardiac_function(replace(result, parts=beats)).set_index("object")
     for name, label in result.names.items():
         part = result[name]
         facts = [str(part.status), _size(part, name)]
         if part.confidence is not None:
             facts.insert(1, f"confidence {part.confidence:.2f}")
-        if is_whole_beat(part, name):
-            facts.append(f"ejection fraction {cardiac_function(part)['ejection_fraction'].item():.1f}%")
+        if name == MYOCARDIUM and spacing and "z" in result.image.dims and name not in beats:
+            facts.append(f"mass {measure(part)['mass_g'].max():.0f} g")
+        if name in beats:
+            facts.append(_function(function.loc[name]))
         yield f"{name}{f' (label {label})' * (len(result.names) > 1)}: {', '.join(facts)}"
+
+
+def _function(row: Any) -> str:
+    if row.name == MYOCARDIUM:
+        return f"mass {row.get('mass_g', math.nan):.0f} g in frame {row['ed_frame']}"
+    frames = f"from frames {row['ed_frame']} and {row['es_frame']}"
+    return row["reason"] or f"ejection fraction {row['ejection_fraction']:.1f}% {frames}"
 
 
 def scores(result: Result, truths: Mapping[str, xr.DataArray]) -> Iterator[str]:

@@ -1,17 +1,26 @@
 """The tables and the HTML report of a finished run."""
 
+from collections.abc import Iterator
+from functools import partial
+from itertools import count
+from pathlib import Path
+from urllib.parse import quote
+
 import jinja2
 import pandas as pd
 
 from ..io import write_table
 from ..io.atomic import atomic
+from ..reproduce.record import embedded
 from .results import Cohort
 from .store import TABLES, file_name
 from .thumbnail import MODEL, SIDE, TRUTH
 
+EMBEDDED = 1000  # pictures; the page links to any others, to stay of a size that opens
+
 
 def write_report(cohort: Cohort) -> None:
-    """The page loads only files beside it, and has no script."""
+    """The page has no script, and holds its pictures, as JupyterLab would not let it load them."""
     tables = {name: table for name in TABLES if len(table := getattr(cohort, name))}
     for name, table in tables.items():
         write_table(
@@ -29,6 +38,7 @@ def write_report(cohort: Cohort) -> None:
     environment.tests["known"] = lambda value: isinstance(value, int | float) and not pd.isna(value)
     page = environment.get_template("report.html").stream(
         cohort=cohort,
+        picture=partial(_picture, cohort.folder, count()),
         tables=tables,
         figures=figures,
         sheets={method: cohort.doubtful(method).to_dict("records") for method in cohort.methods},
@@ -36,6 +46,10 @@ def write_report(cohort: Cohort) -> None:
     )
     with atomic(cohort.report) as temporary:
         page.dump(str(temporary), encoding="utf-8")
+
+
+def _picture(folder: Path, counter: Iterator[int], name: str) -> str:
+    return embedded(folder / name) if next(counter) < EMBEDDED and (folder / name).exists() else quote(name)
 
 
 def _html(table: pd.DataFrame) -> str:

@@ -18,6 +18,8 @@ from ..errors import InputError
 from ..evolution import Method
 from ..io import FileNote
 from ..io.atomic import FilePath, as_path, relative
+from ..measurements.cardiac import HEART, LV
+from ..methods.guided import Guided
 from ..segmentation import Mode
 from ..workbench.codec import encode_settings
 from .page import write_report
@@ -37,7 +39,7 @@ from .store import (
     rename_cases,
     write_json,
 )
-from .sweep import Methods, swept
+from .sweep import Heart, Methods, swept
 from .table import Row, read_cases
 from .work import Job, failure, work
 
@@ -52,6 +54,8 @@ def batch(
     methods: Methods = "avm",
     *,
     sweep: Mapping[str, Any] | None = None,
+    roi: Any = None,
+    terms: Sequence[Any] = (),
     mode: Mode = "auto",
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -67,9 +71,11 @@ def batch(
     cases
         A CSV file, an .xlsx workbook or a pandas table, with the columns that docs/cohorts.md lists.
     methods
-        Names or settings objects; or a mapping to them, from the names to show.
+        Names or settings objects; or a mapping to them, from the names to show. "heart" is `segment_heart`.
     sweep
         Values to try for each setting. Every combination runs, in each method that has the setting.
+    roi, terms
+        What `learn` gave, or its file; and energy terms to add. They apply to each AVM and MetaMorphs.
     mode
         "auto", "slices" or "3d", as for `segment`.
     jobs
@@ -84,8 +90,11 @@ def batch(
         raise InputError(f"a batch's mode must be one of {', '.join(MODES)}, not {mode!r}")
     exports = _exports(export)
     rows, named, out = read_cases(cases), swept(methods, sweep or {}), as_path(out).absolute()
+    named = _equipped(named, {"roi": roi} if roi is not None else {}, terms)
+    if any(isinstance(method, Heart) for _, method in named):  # then every seed lies in a left ventricle
+        rows = [replace(row, group=row.group or LV) for row in rows]
     _check_names([*(name for name, _ in named), *rows[0].masks, WORKBENCH])
-    settings = {name: encode_settings(method) for name, method in named}
+    settings = {name: _without_files(encode_settings(method)) for name, method in named}
     table = [] if isinstance(cases, pd.DataFrame) else [as_path(cases)]
     with (
         ThreadPoolExecutor(1) as meanwhile,
@@ -129,6 +138,25 @@ def batch(
     return cohort
 
 
+def _equipped(named: list[tuple[str, Method]], roi: Json, terms: Sequence[Any]) -> list[tuple[str, Method]]:
+    takers = {name: m for name, m in named if isinstance(m, Guided) and not isinstance(m, Heart)}
+    if (roi or terms) and not takers:
+        raise InputError("an roi or a term needs AVM or MetaMorphs among the methods")
+    return [
+        (n, takers[n].replace(roi, terms=[*takers[n].terms, *terms]) if n in takers else m) for n, m in named
+    ]
+
+
+def _without_files(settings: Any) -> Any:
+    """People share the manifest, so learnt weights stand there by their hash alone."""
+    if not isinstance(settings, dict):
+        return settings
+    return {
+        key: settings["digest"] if key == "weights" and "digest" in settings else _without_files(v)
+        for key, v in settings.items()
+    }
+
+
 def _exports(export: str | Sequence[str]) -> tuple[str, ...]:
     endings = []
     for typed in [export] if isinstance(export, str) else export:
@@ -152,12 +180,18 @@ def _jobs(
     def job(name: str, **source: Any) -> Job:
         return Job(row, Place(out, row.case, name), code_version(), mode, exports=exports, **source)
 
-    first = [job(name, method=method) for name, method in methods if row.seed or row.start]
+    first = [
+        job(name, method=method, heart=isinstance(method, Heart))
+        for name, method in methods
+        if row.seed or row.start
+    ]
     first += [job(WORKBENCH, log=row.path(row.log))] if row.log else []
     first += [job(name, mask=row.path(file) if file else None) for name, file in row.masks.items()]
     yield from first
-    for place in (one.place for one in first if one.place.log.exists()):
-        yield Job(row, replace(place, corrected=True), code_version(), log=place.log, exports=exports)
+    for one in (one for one in first if one.place.log.exists()):
+        yield replace(
+            one, place=replace(one.place, corrected=True), method=None, mask=None, log=one.place.log
+        )
 
 
 def _note_orphans(out: Path, planned: Sequence[Job]) -> None:
@@ -174,31 +208,36 @@ def _results(planned: Sequence[Job], cells: Mapping[int, Json]) -> list[Json]:
     A corrected method has every case, so that its means can be set beside the original's: as reviewed,
     else as the method left it, else from the row's own log.
     """
-    arms: dict[str, dict[str, Json]] = {}
+    arms: dict[str, dict[str, list[Json]]] = {}
     for number, job in enumerate(planned):
         if "undone" in cells[number]:  # a review whose edits were all taken back
             continue
         row, name = job.row, job.place.method + CORRECTED * job.place.corrected
         facts = {"case": row.case, "patient": row.patient, "phase": row.phase, "method": name}
-        arms.setdefault(name, {})[row.case] = {
-            **facts,
-            "corrected": job.log is not None,
-            **cells[number],
-            "scored": bool(row.truth),
-        }
+        facts |= {"corrected": job.log is not None, "scored": bool(row.truth), **cells[number]}  # type: ignore[dict-item]
+        parts: Any = facts.pop("values", None) or {part: {} for part in (HEART if job.heart else [""])}
+        arms.setdefault(name, {})[row.case] = [
+            {**facts, "structure": part or row.group, **own} for part, own in parts.items()
+        ]
     cases = list(dict.fromkeys(job.row.case for job in planned))
-    seeded = {job.place.method for job in planned if job.method is not None}
+    seeded = {job.place.method for job in planned if job.method is not None and not job.heart}
     logged = arms.get(WORKBENCH, {}) | arms.get(WORKBENCH + CORRECTED, {})
     rows: list[Json] = []
     for name in [name for name in arms if not name.endswith(CORRECTED)]:
-        rows += arms[name].values()
+        rows += chain(*arms[name].values())
         best = (logged if name in seeded else {}) | arms[name] | arms.get(name + CORRECTED, {})
         if best != arms[name]:
-            rows += [{**best[case], "method": name + CORRECTED} for case in cases if case in best]
+            rows += [{**one, "method": name + CORRECTED} for case in cases for one in best.get(case, ())]
     return rows
 
 
 def _files(row: Row, out: Path) -> Json:
     """Relative, so that a study can be moved together with its scans."""
     truth = row.truth and relative(row.path(row.truth), out)
-    return {"image": relative(row.path(row.image), out), "series": row.series or None, "truth": truth}
+    files = {"image": relative(row.path(row.image), out), "series": row.series or None, "truth": truth}
+    return {
+        **files,
+        "label": row.label,
+        "structure": "" if row.label and row.log else row.structure,
+        "extent": row.extent,
+    }

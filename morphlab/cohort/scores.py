@@ -1,13 +1,15 @@
 """The numbers in one row of the results."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 import xarray as xr
 
 from ..image import ordered
+from ..measurements.cardiac import LV, MYOCARDIUM
 from ..measurements.compare import SCORES, Comparison, compare
-from ..measurements.measure import size_of
+from ..measurements.measure import mass_of, size_of
 from ..measurements.objects import is_volume
 
 DISTANCES = ("hausdorff", "hd95", "mean_distance")
@@ -23,6 +25,17 @@ def scores_of(mask: xr.DataArray, truth: xr.DataArray | None) -> dict[str, float
         unit = "_mm" if comparison.unit == "mm" else "_px"
         values |= {name + unit * (name in DISTANCES): getattr(comparison, name) for name in SCORES}
     return {name: value if math.isfinite(value) else None for name, value in values.items()}
+
+
+def masses_of(ours: Mapping[str, xr.DataArray], truths: Mapping[str, xr.DataArray]) -> dict[str, float]:
+    """The myocardium's mass in the frame in which the left ventricle is largest."""
+    found = {}
+    for prefix, masks in (("", ours), (TRUTH, truths)):
+        if {LV, MYOCARDIUM} <= masks.keys() and (
+            count := _counts(masks[MYOCARDIUM])[_counts(masks[LV]).argmax()]
+        ):
+            found[prefix + "wall_g"] = mass_of(size_of(int(count), masks[LV], solid=True)["volume_ml"])
+    return found
 
 
 def scored(mask: xr.DataArray, truth: xr.DataArray) -> Comparison:
@@ -45,7 +58,8 @@ def _sizes(mask: xr.DataArray, *, every_frame: bool) -> dict[str, float]:
     filled = counts[counts > 0]
     if len(filled) < (len(counts) if every_frame else 2):
         return {}
-    return {
+    frames = {"max_frame": int(counts.argmax()), "min_frame": int(np.flatnonzero(counts == filled.min())[0])}
+    return frames | {
         f"{end}_{name}": size
         for end, count in (("max", filled.max()), ("min", filled.min()))
         for name, size in size_of(int(count), mask, solid=solid).items()

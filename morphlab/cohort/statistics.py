@@ -1,25 +1,39 @@
 """Statistics of a table of results. The unit is the patient, whose scans are not independent."""
 
+from collections.abc import Callable
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy
 
-from ..measurements.cardiac import ejection_fraction
+from ..measurements.cardiac import MYOCARDIUM, ejection_fraction, impossible
+from ..measurements.measure import mass_of
 from .scores import TRUTH
 
 RESAMPLES = 2000
 FEWEST = 5  # patients for an interval
 OVERLAPS = ("dice", "surface_dice")  # a failure scores 0 in these
-SIZES = ("volume_ml", "area_mm2", "edv_ml", "esv_ml", "ejection_fraction")
+SIZES = ("volume_ml", "area_mm2", "edv_ml", "esv_ml", "stroke_volume_ml", "ejection_fraction", "mass_g")
 SUMMARISED = ("dice", "surface_dice", "hd95_mm", "hd95_px", "mean_distance_mm", "mean_distance_px")
 ERRORS = {
     "volume_ml": "absolute_volume_error_ml",
     "area_mm2": "absolute_area_error_mm2",
     "ejection_fraction": "absolute_ejection_fraction_error",
+    "mass_g": "absolute_mass_error_g",
 }
 FUNCTION = ("edv_ml", "esv_ml", "stroke_volume_ml", "ejection_fraction")
+IMPOSSIBLE = "impossible: "
+
+
+def by_structure(make: Callable[[pd.DataFrame], pd.DataFrame], table: pd.DataFrame) -> pd.DataFrame:
+    """A table for each structure alone, one under the other. A lone structure with no name gets no column."""
+    if not table["structure"].any():
+        return make(table)
+    parts = {name: make(rows) for name, rows in table.groupby("structure", sort=False)}
+    filled = {name: part for name, part in parts.items() if len(part)} or parts
+    return pd.concat(filled, names=["structure"]).reset_index("structure").reset_index(drop=True)
 
 
 def function(results: pd.DataFrame) -> pd.DataFrame:
@@ -32,12 +46,26 @@ def function(results: pd.DataFrame) -> pd.DataFrame:
         groups.setdefault((row["patient"], row["method"]), []).append(known)
     rows = []
     for (patient, method), scans in groups.items():
-        ours, theirs = _function(scans, ""), _function(scans, TRUTH)
+        each = _mass if str(scans[0].get("structure")).casefold() == MYOCARDIUM else _function
+        ours, theirs = each(scans, ""), each(scans, TRUTH)
         theirs = {TRUTH + name: value for name, value in theirs.items() if name != "reason"}
         scored = all(scan["scored"] for scan in scans)
         rows.append({"patient": patient, "method": method, "reason": "", **ours, **theirs, "scored": scored})
     names = [prefix + name for prefix in ("", TRUTH) for name in FUNCTION]
+    names += [
+        name
+        for name in ("ed_frame", "es_frame", "mass_g", TRUTH + "mass_g")
+        if any(name in row for row in rows)
+    ]
     return pd.DataFrame(rows, columns=["patient", "method", *names, "scored", "reason"])
+
+
+def _mass(scans: list[dict], prefix: str) -> dict:
+    chosen = [scan for scan in scans if scan["cine"] or scan["phase"] == "ED"]
+    if len(chosen) != 1:
+        return {"reason": f"it needs one ED scan, not {len(chosen)}"}
+    mass = chosen[0].get(prefix + "wall_g") or mass_of(chosen[0].get(prefix + "volume_ml", 0))
+    return {"mass_g": mass} if mass else {"reason": "the ED mask failed, is empty, or has no spacing"}
 
 
 def _function(scans: list[dict], prefix: str) -> dict:
@@ -52,11 +80,21 @@ def _function(scans: list[dict], prefix: str) -> dict:
             return {"reason": f"the {phase} mask {problem}"}
         ends.append([chosen[0].get(start + name) for name in ("voxels", "volume_ml")])
     (full_voxels, full), (emptied_voxels, emptied) = ends
+    sizes: Any = (full, emptied) if full and emptied else (full_voxels, emptied_voxels)
+    if reason := impossible(*sizes):
+        return {"reason": IMPOSSIBLE + reason}
     if full is None and emptied is None:
         return {"ejection_fraction": ejection_fraction(full_voxels, emptied_voxels)}
     if full is None or emptied is None:
         return {"reason": "only one phase has a known spacing"}
-    return dict(zip(FUNCTION, (full, emptied, full - emptied, ejection_fraction(full, emptied)), strict=True))
+    frames = {
+        f"{phase}_frame": scans[0][end]
+        for phase, end in (("ed", "max_frame"), ("es", "min_frame"))
+        if end in scans[0] and not prefix
+    }
+    return frames | dict(
+        zip(FUNCTION, (full, emptied, full - emptied, ejection_fraction(full, emptied)), strict=True)
+    )
 
 
 def observations(results: pd.DataFrame, hearts: pd.DataFrame) -> pd.DataFrame:
@@ -194,3 +232,28 @@ def agreement(observed: pd.DataFrame) -> pd.DataFrame:
         "upper_limit",
     ]
     return pd.DataFrame(rows, columns=columns)
+
+
+def patients(results: pd.DataFrame, hearts: pd.DataFrame) -> pd.DataFrame:
+    """A row for each patient and method, with a column for each measure of each structure."""
+    keys, columns = ["patient", "method"], {}
+    failed = results["reason"] != ""
+    results = (
+        results.assign(dice=results["dice"].mask(failed & results["scored"], 0.0))
+        if "dice" in results
+        else results
+    )
+    sizes = [] if len(hearts) else ["volume_ml", "area_mm2"]
+    for structure in results["structure"].unique():
+        for table, names in ((hearts, [*FUNCTION, "mass_g"]), (results, [*sizes, "dice"])):
+            rows = table[table["structure"] == structure]
+            for name in (name for name in names if name in rows and rows[name].notna().any()):
+                columns[f"{structure} {name}".strip()] = rows.astype({name: float}).groupby(keys)[name].mean()
+    told = pd.concat([table.reindex(columns=[*keys, "structure", "reason"]) for table in (results, hearts)])
+    told["reason"] = (
+        (told["structure"] + ": " + told["reason"]).str.removeprefix(": ").where(told["reason"] != "", "")
+    )
+    reasons = told.groupby(keys, sort=False)["reason"].agg(
+        lambda own: "; ".join(dict.fromkeys(filter(None, own)))
+    )
+    return reasons.to_frame().assign(**columns)[[*columns, "reason"]].reset_index()

@@ -19,11 +19,11 @@ from ..io.atomic import atomic
 from ..io.marks import LABELS, objection
 from ..reproduce.record import make_run_folder
 
-FORMAT, VERSION = "morphlab batch", 1
+FORMAT, VERSION = "morphlab batch", 2
 MANIFEST, REPORT = "batch.json", "report.html"
 FILES = "store/files.json"  # the only place that holds paths
 EXPORTS = ("seg.nrrd", "seg.dcm", "rtstruct.dcm")
-TABLES = ("results", "function", "summary", "comparisons", "agreement")
+TABLES = ("results", "patients", "function", "summary", "comparisons", "agreement")
 FOLDERS = ("masks", "corrected", "pictures", "store")
 SUMMARIES = (REPORT, *(f"{name}.csv" for name in TABLES))
 CORRECTED = " (corrected)"  # ends the name of a method whose cases have been reviewed
@@ -50,12 +50,12 @@ def write_json(content: Json, path: Path) -> None:
 def read_json(path: Path) -> Json:
     try:
         content = json.loads(path.read_bytes())
-        if (content["format"], content["version"]) == (FORMAT, VERSION):
+        if content["format"] == FORMAT and content["version"] in range(1, VERSION + 1):
             return content
     except (OSError, ValueError, LookupError, TypeError):
         pass
     raise InputError(
-        f"{path} is missing, or is not from morphlab batch, version {VERSION}; choose another folder"
+        f"{path} is missing, or is not from morphlab batch, up to version {VERSION}; choose another folder"
     )
 
 
@@ -161,7 +161,9 @@ class Place:
             record = read_json(self.record)
         except InputError:
             return None
-        return record if record.keys() >= {"key", "suffix", "sha256", "values", "planes"} else None
+        if record.keys() >= {"name", "planes", "values"}:  # version 1 held one structure
+            record |= {"parts": {record["name"]: record["planes"]}, "values": {"": record["values"]}}
+        return record if record.keys() >= {"key", "suffix", "sha256", "values", "parts"} else None
 
     def finished(self, key: str) -> Json | None:
         """The record, if it was made from the same inputs and its files are as it left them."""

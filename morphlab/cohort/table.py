@@ -12,6 +12,7 @@ from pathlib import Path, PureWindowsPath
 
 import pandas as pd
 
+from ..data.folder import FILE
 from ..errors import InputError
 from ..io.atomic import FilePath, as_path, protect
 from ..io.checks import note
@@ -38,7 +39,6 @@ PHASES = {
 }
 OUTSIDE = "mask "  # starts the name of a column of masks from elsewhere
 MAX_CASES = 100_000
-FILE = re.compile(r"(.+?)\.(nii|hdr|img|nrrd|nhdr|mh[ad]|tiff?|png|jpe?g|bmp|npy|dcm)(\.gz)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,7 @@ class Row:
     label: int | None
     masks: Mapping[str, str]  # by the name of the tool or reader
     former: str = ""  # its name in version 0.1.0, which could hold a folder's
+    group: str = ""  # the structure whose statistics it counts in
 
     def path(self, typed: str) -> Path:
         """Backslashes count as separators, so that a table from Windows works anywhere."""
@@ -94,7 +95,7 @@ def read_cases(table: FilePath | pd.DataFrame) -> list[Row]:
     numeric = [place for name, place in columns.items() if name in NUMBERS]
     marks = decimal_marks(row[i] for row in sheet.rows.values() for i in numeric if i < len(row))
     rows = [_Cells(sheet, columns, number, marks).row(folder) for number in sheet.rows]
-    return _named(rows, sheet.name)
+    return _grouped(_named(rows, sheet.name))
 
 
 def _columns(sheet: Sheet) -> dict[str, int]:
@@ -274,3 +275,31 @@ def _named(rows: list[Row], table: str) -> list[Row]:
         )
         named.append(replace(row, case=case, patient=patient, former=former))
     return named
+
+
+def _grouped(rows: list[Row]) -> list[Row]:
+    """Name each row's structure, so that different ones are never pooled.
+
+    Rows of one scan that the column structure does not tell apart are told by their labels, or by their
+    order.
+    """
+    objects: dict[tuple[str, str], dict[object, int]] = {}
+    keys = [(row.truth, row.label) if row.truth else (*row.seed.values(), row.start, row.log) for row in rows]
+    for row, key in zip(rows, keys, strict=True):
+        own = objects.setdefault((row.image, row.series), {})
+        own.setdefault(key, len(own) + 1)
+    several = any(len(own) > 1 for own in objects.values())
+    by_label = all(row.label for row in rows) and len({row.label for row in rows}) > 1
+    by_label &= several or any(n > 1 for n in Counter((r.patient, r.phase) for r in rows).values())
+    if several and not by_label and not all(row.structure for row in rows):
+        note("the objects of one scan are numbered by their order; name them in the column structure")
+    spelt: dict[str, str] = {}
+    names = (
+        row.structure
+        or (f"label {row.label}" if by_label else f"object {objects[row.image, row.series][key]}" * several)
+        for row, key in zip(rows, keys, strict=True)
+    )
+    return [
+        replace(row, group=spelt.setdefault(folded(name), name))
+        for row, name in zip(rows, names, strict=True)
+    ]

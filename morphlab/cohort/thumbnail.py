@@ -55,7 +55,8 @@ def write_thumbnail(
         panel.paste(Image.fromarray(crop).resize((width, height), Image.Resampling.BILINEAR))
         pen = ImageDraw.Draw(panel)
         for colour, planes in drawn.items():
-            for contour in outline(Region.of(planes[plane])):
+            labels = np.unique(planes[plane][planes[plane] != 0])
+            for contour in (c for label in labels for c in outline(Region.of(planes[plane] == label))):
                 points = (np.vstack([contour, contour[:1]]) - start + 0.5) * scale
                 pen.line(points[:, ::-1].ravel().tolist(), colour, 3)
         panel = panel.reduce(2)

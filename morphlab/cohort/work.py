@@ -15,11 +15,11 @@ import xarray as xr
 from .. import __version__
 from ..errors import InputError
 from ..evolution import Method, Status
+from ..heart import segment_heart
 from ..image import grid_of, on_grid, ordered
-from ..io import FileNote, check_writable, names_of, read, write
+from ..io import FileNote, check_writable, read, write
 from ..io.checks import note
-from ..io.masks import has_names
-from ..io.structures import labels_in
+from ..measurements.cardiac import LV, MYOCARDIUM
 from ..measurements.objects import objects_of
 from ..methods import method_of
 from ..result import Result
@@ -27,8 +27,9 @@ from ..segmentation import Mode, segment
 from ..shapes.seeds import Disc, Mask, Point, Seed, sizes_of
 from ..workbench.codec import decode_method, decode_outcome, encode_outcome, encode_settings
 from ..workbench.session import Session
+from .labels import Truths, heart_in, labelled, painted
 from .private import without_paths
-from .scores import scores_of
+from .scores import masses_of, scores_of
 from .store import MANIFEST, Json, Place
 from .table import Row
 from .thumbnail import write_thumbnail
@@ -49,6 +50,7 @@ class Job:
     log: Path | None = None
     mask: Path | None = None
     exports: tuple[str, ...] = ()
+    heart: bool = False  # its mask has all of the heart's structures
 
 
 def failure(reason: str) -> Json:
@@ -79,27 +81,29 @@ def _work(job: Job) -> Json:
         raise InputError(f"row {row.number} names no mask for {place.method}")
     with _notes() as notes:
         image = read(row.path(row.image), series=row.series or None)
-        truth = _labelled(row.path(row.truth), image, row, strict=True) if row.truth else None
+        truths = (
+            truths_of(row.path(row.truth), image, row.label, _wanted(row), job.heart) if row.truth else {}
+        )
         given = None if job.mask is None else _outside(job.mask, image, row)
-        start = _labelled(row.path(row.start), image, row, strict=False) if row.start and job.method else None
+        start = _given(row.path(row.start), image, row) if row.start and job.method else None
         if job.log is not None:
             session = Session.open(job.log, image)
             if place.corrected and not session.corrected:
                 place.clear()
                 return {"undone": True}
-            given = _structure(session.result, job)
+            given = session.result if job.heart else _structure(session.result, job)
     for path in map(place.export, job.exports):
         path.parent.mkdir(parents=True, exist_ok=True)
         check_writable(path, image)
-    key, aside = _key(job, image, truth, given, start), None
+    key, aside = _key(job, image, truths, given, start), None
     record = earlier = place.finished(key)
     if record is None:
         aside = place.clear()
-        record = _save(job, key, _segmented(job, image, start) if given is None else given, truth)
+        record = _save(job, key, _segmented(job, image, start) if given is None else given, truths)
     if job.exports:
         _export(job, image, record)
     return {
-        **record["values"],
+        "values": record["values"],
         "mask": place.mask(record["suffix"]).relative_to(place.out).as_posix(),
         "picture": place.picture.relative_to(place.out).as_posix(),
         "notes": " | ".join(dict.fromkeys(_shareable(text, job) for text in notes)),
@@ -108,46 +112,65 @@ def _work(job: Job) -> Json:
     }
 
 
-def _save(job: Job, key: str, result: Result, truth: np.ndarray | None) -> Json:
-    image = result.image
-    values: Json = {"status": GIVEN}
-    if job.mask is None:
-        values = {"status": str(result.status), "confidence": result.confidence}
-    if job.method is not None:
-        values["mode"] = result.mode
-    values |= scores_of(result.mask, None if truth is None else on_grid(truth, image))
-    suffix = _suffix(job.place, image)
-    write(result.mask, job.place.mask(suffix))
-    write_thumbnail(image, result.mask, truth, job.row.seed, job.place.picture)
-    [(name, planes)] = result.parts.items()
+def _save(job: Job, key: str, result: Result, truths: Truths) -> Json:
+    image, values = result.image, {}
+    parts = {name: result[name] for name in result.parts} if job.heart else {"": result}
+    known = {name: on_grid(truth, image) for name, truth in truths.items()}
+    for name, part in parts.items():
+        own: Json = (
+            {"status": str(part.status), "confidence": part.confidence}
+            if job.mask is None
+            else {"status": GIVEN}
+        )
+        own |= {"mode": result.mode} if job.method is not None else {}
+        values[name] = own | scores_of(part.mask, known.get(name)) | {"scored": name in known}
+    if {LV, MYOCARDIUM} <= parts.keys():
+        values[MYOCARDIUM] |= masses_of({name: part.mask for name, part in parts.items()}, known)
+    suffix, mask = _suffix(job.place, image), result.labels if job.heart else result.mask
+    write(mask, job.place.mask(suffix))
+    write_thumbnail(
+        image,
+        mask,
+        ordered(painted(truths, image)).values if truths else None,
+        job.row.seed,
+        job.place.picture,
+    )
+    stored = {
+        n: [{"plane": list(map(int, i)), **encode_outcome(o)} for i, o in own.items()]
+        for n, own in result.parts.items()
+    }
     return job.place.finish(
-        key,
-        suffix,
-        values=values,
-        name=name,
-        settings=encode_settings(result.settings),
-        planes=[{"plane": list(map(int, index)), **encode_outcome(o)} for index, o in planes.items()],
+        key, suffix, values=values, settings=encode_settings(result.settings), parts=stored
     )
 
 
 def _export(job: Job, image: xr.DataArray, record: Json) -> None:
     """From the record, so that a resumed case is not segmented again."""
-    mask = stored_result(record, image).mask
+    result = stored_result(record, image)
+    mask, names = (
+        (result.labels, list(result.parts))
+        if job.heart
+        else (result.mask, [job.row.structure or next(iter(result.parts))])
+    )
     with _notes():  # `batch` gives one note for all
         for ending in job.exports:
-            write(mask, job.place.export(ending), names=[job.row.structure or record["name"]])
+            write(mask, job.place.export(ending), names=names)
 
 
 def stored_result(record: Json, image: xr.DataArray) -> Result:
     """The result that `_save` recorded."""
     shape = tuple(sizes_of(image).values())[-2:]
-    planes = {tuple(plane["plane"]): decode_outcome(plane, shape) for plane in record["planes"]}
-    return Result(image, decode_method(record["settings"]), {record["name"]: planes})
+    parts = {
+        n: {tuple(p["plane"]): decode_outcome(p, shape) for p in own} for n, own in record["parts"].items()
+    }
+    return Result(image, decode_method(record["settings"]), parts)
 
 
 def _segmented(job: Job, image: xr.DataArray, start: np.ndarray | None) -> Result:
     assert job.method is not None
     seed = _seed(job.row, image) if start is None else Mask(on_grid(start, image))
+    if job.heart:
+        return segment_heart(image, seed, extent=job.row.extent)  # type: ignore[arg-type]
     result = segment(image, seed, job.method, extent=job.row.extent, mode=job.mode, progress=False)
     if result.status is Status.INTERRUPTED:  # half a mask must not be stored as a finished one
         raise KeyboardInterrupt
@@ -177,48 +200,38 @@ def _structure(result: Result, job: Job) -> Result:
     return result[(filled or list(result.parts))[0]]
 
 
+def truths_of(path: Path, image: xr.DataArray, label: int | None, structure: str, heart: bool) -> Truths:
+    return heart_in(path, image) if heart else {"": labelled(path, image, label, structure)}
+
+
+def _wanted(row: Row) -> str:
+    """The name to look for in a file. Beside a label and a log, it names only the log's structure."""
+    return "" if row.label and row.log else row.structure
+
+
+def _given(path: Path, image: xr.DataArray, row: Row) -> np.ndarray:
+    return labelled(path, image, row.label, _wanted(row), strict=False)
+
+
 def _outside(path: Path, image: xr.DataArray, row: Row) -> Result:
-    [planes] = objects_of(_labelled(path, image, row, strict=False), image).parts.values()
+    [planes] = objects_of(_given(path, image, row), image).parts.values()
     return Result(image, method_of("avm"), {"object": planes})
 
 
-def _labelled(path: Path, image: xr.DataArray, row: Row, *, strict: bool) -> np.ndarray:
-    """The row's object in a mask: by its name if the file has names, or else by its label.
-
-    Unless `strict`, a mask of ones or of 255s stands for any label.
-    """
-    label, names = row.label, names_of(path)
-    if row.structure and has_names(path) and not (label and row.log):  # there it names the log's structure
-        return ordered(read(path, like=image, structure=row.structure)).values != 0
-    if label in names.values():
-        return ordered(read(path, like=image, structure=label)).values != 0
-    if label is None and len(names) > 1 and has_names(path):
-        raise InputError(f"{path} holds {', '.join(list(names)[:12])}; choose one in the column structure")
-    labels = ordered(read(path, like=image)).values
-    held = labels_in(labels)
-    if label in held:
-        return labels == label
-    if not held or (label is None and len(held) == 1) or (not strict and held in ([1], [255])):
-        return labels != 0
-    wanted = "choose one" if label is None else f"there is no {label}, so choose another"
-    raise InputError(
-        f"{path} holds the labels {', '.join(map(str, held[:12]))}; {wanted} in the column label"
-    )
-
-
 def _key(
-    job: Job, image: xr.DataArray, truth: np.ndarray | None, given: Result | None, start: np.ndarray | None
+    job: Job, image: xr.DataArray, truths: Truths, given: Result | None, start: np.ndarray | None
 ) -> str:
     """A hash of all that a result depends on. It is of values, which a header may keep in other files."""
     row, grid, values = job.row, grid_of(image), ordered(image).values
     facts = [job.version, dict(image.sizes), values.dtype.str, grid.affine.tolist(), grid.calibrated]
-    facts += [grid.frame_time, grid.header, truth is None, start is None]
-    masks = [mask for mask in (truth, start) if mask is not None]
+    facts += [grid.frame_time, grid.header, list(truths), start is None]
+    masks = [mask for mask in (*truths.values(), start) if mask is not None]
     if job.method is not None:
         facts += [encode_settings(job.method), job.mode, row.seed, row.radius, row.extent]
     if given is not None:
         facts += [list(given.parts), given.status, given.confidence]
         masks.append(ordered(given.mask).values)
+        masks += [ordered(given[name].mask).values for name in given.parts if job.heart]
     digest = hashlib.sha256(json.dumps(facts).encode())
     for array in (values, *map(np.packbits, masks)):
         digest.update(np.ascontiguousarray(array).data)

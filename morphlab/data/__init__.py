@@ -3,6 +3,7 @@
 from . import phantoms
 from .case import Case
 from .catalogue import cases, example, examples, groups
+from .folder import folder_cases
 from .perturb import faded, noisy, reseeded, straddling
 from .registry import Dataset, datasets, fetch
 
@@ -15,6 +16,7 @@ __all__ = [
     "examples",
     "faded",
     "fetch",
+    "folder_cases",
     "groups",
     "noisy",
     "phantoms",

@@ -40,7 +40,8 @@ def measure(source: Any, image: Any = None, *, per_slice: bool = False) -> pd.Da
     A row for each object and frame. In 2D: ``pixels``, ``area_mm2``, ``perimeter_mm``. In 3D: ``voxels``,
     ``volume_ml``, ``surface_area_mm2``. Without known spacing there is only the count, and ``perimeter_px``
     or ``surface_area_px2``. Then ``mean``, ``std``, ``min``, ``median`` and ``max`` of the finite
-    intensities, with a suffix for each channel of a colour image. A volume named "myocardium" has a ``mass_g``.
+    intensities, with a suffix for each channel of a colour image.
+    A volume named "myocardium" has a ``mass_g``.
     """
     image = None if image is None else as_image(image)
     objects = objects_of(source, image)

@@ -51,7 +51,7 @@ def wall_thickness(source: Any, systole: Any = None) -> pd.DataFrame:
             phases = [(scans[0], (int(function[column]),)) for column in ("ed_frame", "es_frame")]
     stacks = [[scan.slices(name, frame) for name in HEART] for scan, frame in phases]
     up, turn = _directions(scans[0], *stacks[0])
-    found = [_segments(scan, *parts, up, turn) for (scan, _), parts in zip(phases, stacks, strict=True)]
+    found = [_segments(scan, up, turn, *parts) for (scan, _), parts in zip(phases, stacks, strict=True)]
     table = pd.DataFrame({"segment": np.arange(1, len(SEGMENTS) + 1), "name": SEGMENTS})
     if len(found) == 1:
         return table.assign(thickness_mm=found[0])
@@ -59,7 +59,7 @@ def wall_thickness(source: Any, systole: Any = None) -> pd.DataFrame:
 
 
 def _directions(scan: Objects, cavity: Slices, wall: Slices, right: Slices) -> tuple[int, int]:
-    """The way along z to the base; and the sense in which the angle runs from the septum to the anterior wall."""
+    """The way along z to the base; and the sense of the turn from the septum to the anterior wall."""
     shared = sorted(cavity.keys() & right.keys())
     if len(cavity) < 3 or len(shared) < 2:
         raise InputError(
@@ -72,7 +72,7 @@ def _directions(scan: Objects, cavity: Slices, wall: Slices, right: Slices) -> t
     spacing = np.array(grid_of(scan.like).spacing("yx"))
     sides = np.array([(right[z].region.centre - cavity[z].region.centre) * spacing for z in shared]) @ [1j, 1]
     if np.abs(normal).max() < OBLIQUE:
-        # Of the two directions across the septum's, the anterior wall's is the one that points up in the body.
+        # Of the two walls beside the septum, the anterior one lies higher in the body.
         across = 1j * sides.sum()
         return up, 1 if axes[2, :2] / spacing[::-1] @ [across.real, across.imag] > 0 else -1
     # The file has lost its orientation. Towards the base, the right ventricle runs forwards to its outflow.
@@ -80,7 +80,7 @@ def _directions(scan: Objects, cavity: Slices, wall: Slices, right: Slices) -> t
     return up, 1 if up * np.polyfit(shared, np.angle(sides / sides.sum()), 1, w=weights)[0] > 0 else -1
 
 
-def _segments(scan: Objects, cavity: Slices, wall: Slices, right: Slices, up: int, turn: int) -> np.ndarray:
+def _segments(scan: Objects, up: int, turn: int, cavity: Slices, wall: Slices, right: Slices) -> np.ndarray:
     spacing = np.array(grid_of(scan.like).spacing("yx"))
     rings = {z: _ring(cavity[z], wall[z], spacing) for z in sorted(cavity.keys() & wall.keys())[::up]}
     rings = {z: ring for z, ring in rings.items() if np.isfinite(ring[1]).mean() >= CLOSED}

@@ -33,7 +33,8 @@ def _named(name: str) -> Method:
 def method_of(method: str | Method, **changes: Any) -> Method:
     """The settings that a name stands for, or those given, with `changes`.
 
-    ``FILE.py:NAME`` names a method of the user's own: its settings, their class, or a function that makes them.
+    ``FILE.py:NAME`` names a method of the user's own: its settings, their class, or a function that makes
+    them.
     """
     if isinstance(method, str) and method.strip().lower() in METHODS:
         method = _named(method.strip().lower())

@@ -18,7 +18,7 @@ MARGIN = 4  # cells round the model that a term sees
 
 @dataclass(frozen=True, eq=False)
 class Forces:
-    """`terms` has each function with its gain: the cells that a point moves in a step, for a unit of force."""
+    """`terms` has each function with its gain: the move in one step, in cells, for a unit of force."""
 
     terms: Mapping[str, tuple[Function, float]]
     edges: Edges
@@ -48,7 +48,7 @@ class Forces:
 
 @dataclass
 class Holes:
-    """Section 2.3: background becomes a hole once it has covered `fraction` of the model for `patience` steps."""
+    """Section 2.3: background that covers `fraction` of the model for `patience` steps becomes a hole."""
 
     fraction: float
     patience: int

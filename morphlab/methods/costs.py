@@ -18,7 +18,10 @@ BAND = 1.5  # the narrow band fades out at this distance from the boundary, in c
 
 @dataclass(frozen=True, eq=False)
 class Boundary:
-    """The mean along the boundary of `values`, or of their squares. The boundary slides to where it is low."""
+    """The mean along the boundary of `values`, or of their squares.
+
+    The boundary slides to where it is low.
+    """
 
     values: np.ndarray
     squared: bool = False

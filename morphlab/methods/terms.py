@@ -20,14 +20,17 @@ Function = Callable[[State], Cost]
 
 
 def gradient(state: State) -> Cost:
-    """AVM's Eq. 4, first form: minus the squared gradient. It levels off at the strong edges near the model."""
+    """AVM's Eq. 4, first form: minus the squared gradient.
+
+    It levels off at the strong edges near the model.
+    """
     strength = state.edge_strength
     sample = np.sort(strength.ravel()[:: strength.size // 2048 | 1])
     return Boundary(-strength / (strength + sample[len(sample) * 19 // 20] + np.float32(1)))
 
 
 def edge_distance(state: State) -> Cost:
-    """AVM's Eq. 4, second form: the squared distance to the nearest edge, which far away grows only linearly."""
+    """AVM's Eq. 4, second form: the squared distance to the nearest edge, growing linearly far away."""
     near = np.minimum(state.edge_distance, 2)
     return Boundary(near * (state.edge_distance - near / 2) / 2)
 
@@ -63,7 +66,10 @@ KNOWN: dict[str, Function] = dict(OURS)  # all that a log may name: those that t
 
 @dataclass(frozen=True)
 class Term(Settings):
-    """A term's function and its weight. At 1, a cost of 1 counts about as much as a cell's distance from the ROI."""
+    """A term's function and its weight.
+
+    At 1, a cost of 1 counts about as much as a cell's distance from the ROI.
+    """
 
     function: Function
     weight: float = 1.0
@@ -88,7 +94,7 @@ class Term(Settings):
         cost = self.function(state)
         if not isinstance(cost, Cost):
             raise InputError(
-                f"the term {self.name} must return a Boundary, an Interior or a Match, not {reprlib.repr(cost)}"
+                f"the term {self.name} must return a Boundary, Interior or Match, not {reprlib.repr(cost)}"
             )
         if np.shape(cost.values) != state.grey.shape or not np.isfinite(cost.values).all():
             raise InputError(

@@ -13,7 +13,7 @@ from PIL import Image
 from ..data.case import KINDS
 from ..errors import InputError
 from ..io.atomic import atomic
-from .record import RECORD, Record, read_json, table_html, verdict, write_json, write_text
+from .record import RECORD, Record, embedded, read_json, table_html, verdict, write_json, write_text
 
 MARK = '<meta name="generator" content="morphlab">'
 GALLERY_SIZE = (1100, 1500)
@@ -41,7 +41,7 @@ def check_out(out: Path) -> None:
 
 
 def write_index(out: Path) -> Path:
-    """One page for every run in `out`. It loads only files beside it, so it opens offline."""
+    """One page for every run in `out`. It holds its pictures, so it opens offline and in JupyterLab."""
     paths = sorted(path for kind in KINDS for path in (out / kind).glob(f"*/{RECORD}"))
 
     def table(folder: str, name: str) -> str:
@@ -54,7 +54,15 @@ def write_index(out: Path) -> Path:
         folder: {name: table(folder, name) for name in run.tables if (out / folder / f"{name}.csv").exists()}
         for folder, run in runs.items()
     }
-    write_text(_render("index.html", mark=MARK, runs=runs, tables=shown), out / "index.html")
+    pictures = {
+        folder: {
+            name: embedded(path) for name in run.figures if (path := out / folder / f"{name}.png").exists()
+        }
+        for folder, run in runs.items()
+    }
+    reports = {folder for folder in runs if (out / folder / "batch" / "report.html").exists()}
+    page = _render("index.html", mark=MARK, runs=runs, tables=shown, pictures=pictures, reports=reports)
+    write_text(page, out / "index.html")
     return out / "index.html"
 
 

@@ -1,11 +1,14 @@
 """What one run of a notebook produced, as stored in its folder."""
 
+import base64
+import io
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
+from PIL import Image
 
 from ..errors import InputError
 from ..io.atomic import atomic, hide_from_git
@@ -27,6 +30,14 @@ def printed(value: Any) -> str:
 
 def table_html(table: pd.DataFrame) -> str:
     return table.to_html(index=False, float_format=printed, na_rep="", border=0, max_rows=60)
+
+
+def embedded(picture: Path) -> str:
+    """A picture as the text of its own address. Inside JupyterLab, a page may load no file beside it."""
+    with Image.open(picture) as opened:
+        opened.thumbnail((1500, 3000))
+        opened.convert("RGB").save(packed := io.BytesIO(), "WEBP", quality=85, method=1)
+    return f"data:image/webp;base64,{base64.b64encode(packed.getvalue()).decode()}"
 
 
 def write_text(text: str, path: Path) -> None:

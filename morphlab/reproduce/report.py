@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 from .. import __version__
 from .. import data as catalogue
 from ..data.builtin import from_phantom
-from ..data.case import Case, check_kind
+from ..data.case import KINDS, Case
 from ..data.phantoms import Phantom
 from ..errors import InputError
 from ..io import write_table
@@ -33,10 +33,15 @@ Input = TypeVar("Input", Case, Phantom)
 
 
 class Report:
-    """The inputs and results of one notebook. Everything is shown, and saved in the folder `out` if given."""
+    """The inputs and results of one notebook. Everything is shown, and saved in the folder `out` if given.
+
+    `data` is "builtin", "public", or a name for your own data, which each table and figure then carries.
+    """
 
     def __init__(self, *, data: str = "builtin", out: FilePath | None = None) -> None:
-        self.data = check_kind(data)
+        if not (isinstance(data, str) and data.strip() and data.isprintable()):
+            raise InputError(f"data must be 'builtin', 'public' or a name for your own, not {data!r}")
+        self.data, self._verdicts = data, None
         self.out = None if out is None else as_path(out)
         versions = {"morphlab": __version__, "python": platform.python_version()}
         versions |= {name: version(name) for name in LIBRARIES}
@@ -154,13 +159,26 @@ class Report:
             middle = np.median(dice)
             self.metrics({(*key, "median"): middle}, tolerance=DRIFT + np.abs(flipped - middle).max())
 
-    def claim(self, claim: str, holds: Any, evidence: str) -> None:
-        """Show and record whether this run bears a claim out."""
+    def claim(self, claim: str, holds: Any, evidence: str, cause: str = "") -> None:
+        """Record whether this run bears a claim out. `cause` is told only if it does not."""
         others = [old for old in self.record.claims if old["claim"] != claim]
-        self.record.claims = [*others, {"claim": claim, "holds": bool(holds), "evidence": evidence}]
+        told = {"cause": cause} if cause and not holds else {}
+        self.record.claims = [*others, {"claim": claim, "holds": bool(holds), "evidence": evidence, **told}]
         self._save()
-        said = f"<b>{verdict(holds)}</b> on {self.data} data. {escape(evidence)}"
-        display(HTML(f"<p><i>{escape(claim)}</i><br>{said}</p>"))
+        # One table, at the first claim, which grows with each later one.
+        cells = (
+            [one["claim"], verdict(one["holds"]), f"{one['evidence']} {one.get('cause', '')}"]
+            for one in self.record.claims
+        )
+        rows = "".join(
+            "<tr>" + "".join(f'<td style="text-align: left">{escape(c)}</td>' for c in row) + "</tr>"
+            for row in cells
+        )
+        table = HTML(f"<p>Verdicts on {escape(self.data)} data</p><table>{rows}</table>")
+        if self._verdicts is None:
+            self._verdicts = display(table, display_id=True)
+        else:
+            self._verdicts.update(table)
 
     def path(self, name: str) -> Path | None:
         """Where to write a file of this name, or None if nothing is being saved."""
@@ -178,6 +196,8 @@ class Report:
         self.record.inputs[f"{case.source}: {case.group}/{case.name}"] = case.digest()
 
     def _credit(self, source: str) -> None:
+        if source == self.data and source not in KINDS:
+            return
         if source not in catalogue.datasets():
             shipped = f"A sample image that ships with {source}."
             self.record.credits[source] = "Synthetic, with exact truth." if source == "phantom" else shipped

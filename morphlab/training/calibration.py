@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, log_expit
+from scipy.special import expit, log_expit, softmax
 
 from ..features.view import Scene
 from ..roi.learnt.estimate import Estimate, Estimator
-from ..roi.learnt.weights import Weights
+from ..roi.learnt.heart import evidence
+from ..roi.learnt.network import Network
+from ..roi.learnt.weights import HeartWeights, Weights
 from ..shapes.prompt import Previous, Prompt
 from ..shapes.region import Region
 from . import users
+from .hearts import Hearts
 from .sources import Source
 
 GOOD = 0.7  # the Dice whose chance the confidence is
@@ -49,6 +53,17 @@ def calibrated(weights: Weights, source: Source, count: int) -> Weights:
     for estimate, dice in trials(weights, source, count):
         rows.setdefault(estimate.task, []).append(np.append(estimate.evidence(estimate.region), dice >= GOOD))
     return replace(weights, calibrations={task: _logistic(np.array(table)) for task, table in rows.items()})
+
+
+def calibrated_heart(network: Network, task: Hearts, count: int) -> HeartWeights:
+    """From each part that the network finds in distorted slices of the task's hearts."""
+    rows = []
+    for inputs, truth in islice(task.samples(np.random.default_rng(0)), count):
+        chances = softmax(network(inputs)[0], axis=0)[1:]
+        for own, wanted in zip(chances, np.moveaxis(truth > 0.5, -1, 0), strict=False):
+            if inputs[0, 0, 7] and (found := Region.of(own > 0.5)).size:
+                rows.append([*evidence(own), found.dice(Region.of(wanted)) >= GOOD])
+    return HeartWeights(network, _logistic(np.array(rows).reshape(-1, 3)))
 
 
 def _logistic(table: np.ndarray) -> np.ndarray:

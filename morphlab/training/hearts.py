@@ -52,7 +52,7 @@ class Hearts:
 
     def samples(self, rng: np.random.Generator) -> Iterator[Sample]:
         while True:
-            k = rng.integers(len(self.scans))
+            k = int(rng.integers(len(self.scans)))
             yield self._other(rng) if rng.random() < OTHER else _heart(rng, self.scans[k], self.poses[k])
 
     def _other(self, rng: np.random.Generator) -> Sample:
@@ -115,7 +115,7 @@ def _heart(rng: np.random.Generator, scan: Scan, true: Pose) -> Sample:
     shown = pose.neighbours(z, count)[:: up or 1]
     if rng.random() < 0.2:  # the stack ends sooner
         shown = np.clip(shown, z - rng.integers(3), z + rng.integers(3))
-    points = _bent(rng, pose, cavity[z] if areas[z] else cavity.any(axis=0))
+    points = _bent(rng, pose, cavity[z] if areas[z] else cavity.max(axis=0))
     # Each slice has a breath-hold of its own.
     places = [points + rng.normal(0, 0.8, (2, 1, 1)) * (index != z) for index in shown]
     read = np.array([_at(scan, index, place) for index, place in zip(shown, places, strict=True)])

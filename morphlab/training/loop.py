@@ -86,7 +86,10 @@ def train(task: Task, steps: int, checkpoint: Path, start: UNet | None = None, r
 
 
 def adapt(task: Task, start: Network, steps: int, seed: int, tick: Callable[[], object]) -> Network:
-    """A few steps on from a shipped network, with small batches. Each layer's step suits its weights' size."""
+    """A few steps on from a shipped network, with small batches.
+
+    Each layer's step suits its weights' size.
+    """
     network, rng = UNet.of(start), np.random.default_rng(seed)
     sizes = [float(p.detach().square().mean().sqrt()) if p.ndim == 2 else 0.1 for p in network.parameters()]
     optimiser = torch.optim.Adam(
@@ -105,7 +108,8 @@ def adapt(task: Task, start: Network, steps: int, seed: int, tick: Callable[[], 
 
 def _backward(task: Task, network: UNet, batch: Tensor) -> float:
     inputs, truth = batch[..., : network.inputs].contiguous(), batch[..., network.inputs :]
-    loss = task.loss(*network(inputs), inputs, truth.squeeze(-1).float())
+    masks, numbers = network(inputs)
+    loss = task.loss(masks, numbers, inputs, truth.squeeze(-1).float())
     loss.backward()
     torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0, error_if_nonfinite=True, foreach=True)
     return loss.item()

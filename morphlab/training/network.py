@@ -86,6 +86,14 @@ class UNet(nn.Module):
         unet.load_state_dict(state)
         return unet
 
+    def borrow(self, other: "UNet") -> Self:
+        """Start from another task's layers, all but the first and the last."""
+        own = ("down0", "masks", "numbers")
+        self.load_state_dict(
+            {k: v for k, v in other.state_dict().items() if k.split(".")[1] not in own}, strict=False
+        )
+        return self
+
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """As `roi.learnt.network.Network`, for a batch."""
         with torch.autocast("cpu", enabled=PRECISION is torch.bfloat16):

@@ -141,6 +141,13 @@ def decode_method(stored: Json) -> Method:
         return method_of(name)
 
 
+def name_of(method: Method) -> str:
+    """The name that stands for these settings, or their class's, marked as changed."""
+    stored = encode_settings(method)
+    own = (name for name, make in METHODS.items() if encode_settings(make()) == stored)
+    return next(own, f"{type(method).__name__.lower()}, changed")
+
+
 def _decoded(stored: Any) -> Any:
     if isinstance(stored, list):
         return tuple(map(_decoded, stored))

@@ -2,21 +2,28 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from ..errors import InputError
 from ..io import check_writable, write, write_table
-from ..io.atomic import FilePath, as_path
+from ..io.atomic import FilePath, as_path, atomic
+from ..io.marks import check_replaceable
 from ..io.meshes import SUFFIXES, check_mesh
 from ..io.tables import check_table
 from ..io.writing import DICOM, format_for
-from ..measurements.cardiac import cardiac_function, is_whole_beat
+from ..measurements.cardiac import HEART, cardiac_function, is_whole_beat, volume_curve
 from ..measurements.measure import measure
+from ..measurements.wall import wall_thickness
 from ..result import Result
 from ..volumes.surface import scene
 from .truth import Truth
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FIGURES = (".png", ".pdf", ".svg")
 Extents = Mapping[str, tuple[int, int] | None]
 
 
@@ -57,6 +64,35 @@ def export(
         # A picture of one structure is white, which an empty second one must not turn into 1.
         alone = path.suffix.lower() == ".png" and len(held) == 1
         write(result[held[0]] if alone else result, path, colours=colours, overwrite=overwrite)
+
+
+def export_wall(result: Result, path: FilePath, *, overwrite: bool = False) -> None:
+    """Save a heart's wall thickness: as a table, or as bull's-eye plots beside its volume curves."""
+    wall = wall_thickness(result)
+    if as_path(path).suffix.lower() == ".csv":
+        write_table(wall, path, overwrite=overwrite)
+        return
+    check_replaceable(path, overwrite, lambda _: "may be another picture")
+    with atomic(path) as temporary:
+        heart_figure(result, wall).savefig(temporary, dpi=200)
+
+
+def heart_figure(result: Result, wall: pd.DataFrame, curves: bool = True) -> "Figure":
+    from matplotlib.figure import Figure
+
+    from .. import plot
+
+    shown = [name for name in ("thickness_mm", "ed_mm", "thickening") if name in wall]
+    count = len(shown) + (curves and "t" in result.image.dims)
+    figure = Figure(figsize=(2.5 * count, 2.5), layout="constrained")
+    axes = figure.subplots(1, count, squeeze=False)[0]
+    for name, ax in zip(shown, axes, strict=False):
+        plot.bullseye(wall, name, ax=ax)
+    if count > len(shown):
+        plot.volume_curves(
+            volume_curve(replace(result, parts={n: result.parts[n] for n in HEART})), ax=axes[-1]
+        )
+    return figure
 
 
 def measurements(

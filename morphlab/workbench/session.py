@@ -21,7 +21,7 @@ from ..io import FileNote
 from ..io.atomic import FilePath
 from ..io.series import Choice
 from ..io.structures import HEX, Wanted, colour_of
-from ..measurements.cardiac import LV, MYOCARDIUM
+from ..measurements.cardiac import LV, MYOCARDIUM, RV
 from ..methods import method_of
 from ..result import Result
 from ..shapes.seeds import Box, Disc, Index, Point, index_of, place, positions, sizes_of
@@ -277,6 +277,22 @@ class Session:
         if self._walled:
             self._for_the_wall("mark", end=end, slice=None if z is None else int(z))
 
+    def suggest_ends(self, first: int, last: int) -> None:
+        """Mark each structure's ends, unless the log has work already. The wider end is the base."""
+        if len(self._held) < len(self.history.done) + len(self.history.undone):
+            return
+        for name, structure in self.state.structures.items():
+            lead = sum(o.region.size * (2 * i[-1] - first - last) for i, o in structure.outcomes.items())
+            for end, z in zip(("apex", "base") if lead > 0 else ("base", "apex"), (first, last), strict=True):
+                action = {
+                    "do": "mark",
+                    "structure": name,
+                    "end": end,
+                    "slice": z,
+                    "follows": bool(self._held),
+                }
+                self._held += [self._take(Entry(action, {}))] if name != RV else []
+
     def configure(self, method: str | Method | None = None, plane: Any = None, **settings: Any) -> None:
         """Change the method or its settings for what follows, and for `plane` if that has a seed."""
         stored = encode_settings(method_of(method or self.method, **settings))
@@ -322,7 +338,8 @@ class Session:
         action = {"do": "propagate", "structure": name, "plane": self.checked(plane), "along": axes}
         if mode not in (None, "slices", "3d"):
             raise InputError(f"mode must be 'slices', '3d' or None, not {mode!r}")
-        action |= {key: value for key, value in (("mode", mode), ("follows", follows)) if value}
+        options: Json = {"mode": mode, "follows": follows}
+        action |= {key: value for key, value in options.items() if value}
         with self._changing():
             try:
                 with closing(computed(self.image, self.state, action)) as changes:
@@ -381,7 +398,7 @@ class Session:
         return self._points([[*where, 0, 0]], "the plane")[0]
 
     def _points(self, points: Any, what: str) -> tuple[list[int], int, list[list[float]]]:
-        """The middle point's plane, the axis that all lie across, and their y, x; or z, y, x if that is not z."""
+        """The middle point's plane; the axis that all lie across; and their y, x, with z if that varies."""
         rows = positions(points, self.sizes, what, between="z" in self.leading)
         moves = dict(zip(self.sizes, np.ptp(rows, axis=0) > 0, strict=True))
         axis = next((k for k, dim in enumerate(SPACE) if not moves.get(dim)), None)

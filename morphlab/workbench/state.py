@@ -178,8 +178,11 @@ def marked_planes(state: State, action: Json) -> dict[Index, tuple[Plane, np.nda
     """Each plane that a correction marks, and the new points there. One across the slices marks many."""
     index, points = tuple(action["plane"]), stroke_points(np.array(action["points"], float))
     if "axis" not in action:
-        return {index: (plane, points) for plane in [planned(state, action)] if plane}
-    found, slices = {}, np.rint(points[:, 0]).astype(int)
+        plane = planned(state, action)
+        assert plane is not None
+        return {index: (plane, points)}
+    found: dict[Index, tuple[Plane, np.ndarray]] = {}
+    slices = np.rint(points[:, 0]).astype(int)
     for z in np.unique(slices).tolist():
         own = {
             "do": action["do"],

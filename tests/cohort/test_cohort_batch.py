@@ -9,9 +9,9 @@ import pytest
 from gated import write_discs
 
 import morphlab as ml
-from morphlab.image import build_image
 from morphlab.cohort import run as driver
 from morphlab.cohort.store import Place
+from morphlab.image import build_image
 from morphlab.volumes.progress import Progress
 
 SAMPLE = Path(__file__).parent / "version-1"

@@ -47,5 +47,7 @@ def test_verdicts_are_computed_and_parameters_are_used(notebook):
 def test_the_map_of_claims_covers_every_notebook_and_its_links_lead_somewhere():
     reports = shipped("reports")
     links = set(re.findall(r"(?<!\\)\]\(([^)]+)\)", (reports / "README.md").read_text(encoding="utf-8")))
-    assert {f"../notebooks/{notebook.path.parent.name}/{notebook.name}.ipynb" for notebook in DEFAULT} <= links
+    assert {
+        f"../notebooks/{notebook.path.parent.name}/{notebook.name}.ipynb" for notebook in DEFAULT
+    } <= links
     assert not [link for link in links if not (reports / link).exists()]

@@ -1,12 +1,10 @@
 """One sitting in real JupyterLab. The steps share a page, because one takes so long to start."""
 
-import importlib.util
-import os
 from pathlib import Path
 
 import numpy as np
 import pytest
-from lab import CHROMIUM, KERNEL, notebook
+from lab import KERNEL, notebook
 
 import morphlab as ml
 
@@ -17,12 +15,12 @@ import threading
 import morphlab as ml
 from morphlab.workbench import compute
 
-def gated(*arguments, real=compute.propagate, **options):
+def gated(*arguments, real=compute.propagated, **options):
     for found in real(*arguments, **options):
         yield found
         gate.wait(300)
 
-gate, compute.propagate = threading.Event(), gated  # propagation is too quick to catch otherwise
+gate, compute.propagated = threading.Event(), gated  # propagation is too quick to catch otherwise
 bench = ml.Workbench("rod.nii", log="rod.jsonl")
 bench
 """
@@ -34,9 +32,6 @@ PIXEL = """([name, x, y]) => {
 
 @pytest.fixture
 def lab(rod):
-    if CHROMIUM is None or importlib.util.find_spec("playwright") is None:
-        give_up = pytest.fail if os.environ.get("MORPHLAB_REQUIRE_BROWSER") else pytest.skip
-        give_up("needs Playwright (the test extra), and Chromium on PATH")
     ml.write(rod.image, "rod.nii")
     with notebook(Path.cwd(), CELL) as lab:
         lab.run()
@@ -50,7 +45,9 @@ def test_a_sitting_from_the_first_click_to_a_restart(lab, rod, cine):
     draw_another_structure(lab)
     open_the_tabs_and_export(lab)
     restart_and_resume(lab)
-    assert np.array_equal(ml.replay("rod.jsonl", if_changed="fail").labels, ml.read("mask.nii.gz"))
+    assert np.array_equal(
+        ml.replay("rod.jsonl", if_changed="fail").labels, ml.read(next(Path().glob("mask-*")))
+    )
     get_an_ejection_fraction_as_the_readme_says(lab, cine)
     assert lab.outside == []
     assert [error for error in lab.errors if "blob:" in error] == []  # where anywidget loads our script from
@@ -88,9 +85,13 @@ def look(lab, rod):
     assert under_pointer(30, 41).startswith("y 28  x 31 ")
     page.keyboard.press("c")
     assert page.evaluate(PIXEL, centre) == [255] * 4  # the rod is brighter than soft tissue
-    for key in "xmr":  # in a notebook, these would cut the cell and change its type
+    for key in "xmrs":  # in a notebook, these would cut the cell and change its type
         page.keyboard.press(key)
     assert page.evaluate(PIXEL, centre) == bright
+    page.keyboard.press("v")
+    assert page.locator(".ml-title").text_content() == "flipped"
+    page.keyboard.press("r")
+    assert under_pointer(20, 41).startswith("y 20  x 41 ") and not page.locator(".ml-title").text_content()
 
 
 def seed_correct_and_undo(lab):
@@ -126,11 +127,20 @@ def draw_another_structure(lab):
     with lab.answered():
         lab.page.get_by_title("Add a structure").click()
     lab.page.get_by_title("Rename").click()
+    lab.page.keyboard.type("first")
+    lab.page.get_by_title("Add a structure").click(delay=300)  # without Enter, and it still counts
+    lab.page.get_by_text("Structure 3").wait_for()
+    lab.page.get_by_title("Rename").click()
+    lab.page.keyboard.type("<b>box</b>")
     with lab.answered():
-        lab.page.keyboard.type("<b>box</b>\n")
+        lab.page.mouse.click(*lab.at(32, 32, SHAPE))  # it ends the typing, and seeds nothing
+    assert lab.python("[a['do'] for a in bench.session.actions[-3:]]") == ["rename", "add", "rename"]
     lab.page.keyboard.press("d")
     for corner in [(49.5, 4.5), (49.5, 14.5), (59.5, 14.5), (59.5, 4.5)]:
         lab.page.mouse.click(*lab.at(*corner, SHAPE))
+        for key in ("h", "ArrowUp", "d"):  # panning keeps the corners, and they stay in their slice
+            lab.page.keyboard.press(key)
+    assert lab.python("bench.plane") == [3]
     with lab.answered():
         lab.page.keyboard.press("Enter")
     assert lab.page.locator(".ml-facts").text_content().startswith("100 mm²")
@@ -142,19 +152,27 @@ def open_the_tabs_and_export(lab):
     lab.page.locator(".ml-side canvas").first.wait_for()
     lab.tab("Files")
     lab.page.get_by_role("button", name="Save mask").click()
-    lab.page.get_by_text("Saved mask.nii.gz").wait_for()
-    assert np.array_equal(ml.read("mask.nii.gz"), lab.python("bench.result.labels.values.tolist()"))
+    lab.page.get_by_text("Saved mask-").wait_for()
+    assert np.array_equal(
+        ml.read(next(Path().glob("mask-*"))), lab.python("bench.result.labels.values.tolist()")
+    )
 
 
 def restart_and_resume(lab):
     lab.page.evaluate(f"{KERNEL}.restart()")
     lab.wait(f"{KERNEL}.status === 'idle'")
+    lab.page.locator("[data-id=undo]").click()  # on the old canvas, which can save nothing
+    lab.page.get_by_text("Not saved").wait_for()
     lab.run()
     lab.page.get_by_text("Resumed your work").wait_for()
     assert painted(lab, 32, 25) and painted(lab, 55, 10)
     lab.press("undo")
     assert not painted(lab, 55, 10)
     lab.press("redo")
+    with lab.answered():
+        lab.page.keyboard.press("Backspace")  # a Mac's delete key
+    assert not painted(lab, 55, 10)
+    lab.press("undo")
 
 
 def get_an_ejection_fraction_as_the_readme_says(lab, cine):

@@ -11,8 +11,8 @@ from scans import series
 from typer.testing import CliRunner
 
 import morphlab as ml
-from morphlab.workbench.source import seen_from
 from morphlab.cli import app
+from morphlab.workbench.source import seen_from
 from morphlab.workbench.widgets.panels.files import Files
 from morphlab.workbench.widgets.panels.panel import Sight
 

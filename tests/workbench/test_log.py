@@ -11,8 +11,8 @@ import pytest
 from typer.testing import CliRunner
 
 import morphlab as ml
-from morphlab.workbench.log import LogFile
 from morphlab.cli import app
+from morphlab.workbench.log import LogFile
 
 SAMPLES = Path(__file__).parent / "samples"
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import morphlab as ml
-from morphlab.workbench import compute
 from morphlab.evolution import Outcome, Status
 from morphlab.shapes.region import Region
+from morphlab.workbench import compute
 
 
 def square(*plane, low=10, high=30):

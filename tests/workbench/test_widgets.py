@@ -13,31 +13,13 @@ import numpy as np
 import papermill
 import pytest
 import trimesh
+from driver import Driver
 
 import morphlab as ml
-from morphlab.workbench import compute
 from morphlab.data.registry import shipped
 from morphlab.methods import METHODS
+from morphlab.workbench import compute
 from morphlab.workbench.widgets.opener import Opener
-
-
-class Driver:
-    def __init__(self, *image, **options):
-        self.bench = ml.Workbench(*image, **options)
-        self.canvas = self.bench.widget.children[0]
-
-    def do(self, kind, wait=True, **gesture):
-        self.canvas._handle_custom_msg({"do": kind, **gesture}, [])
-        if wait:
-            self.bench.controller.wait()
-        return self.canvas.scene
-
-    def tab(self, name):
-        panels = self.bench._panels
-        panels.widget.selected_index = list(panels.panels).index(name)
-        panels.wait()
-        assert "ml-error" not in panels.panels[name].note.value
-        return panels.panels[name]
 
 
 @pytest.fixture
@@ -117,7 +99,7 @@ def test_an_error_in_a_handler_is_shown_and_loses_nothing(ui, monkeypatch):
     before = ui.bench.result.mask
     assert ui.do("through", plane=[0], points=[[5, 5]])["message"][0] == "error"
     monkeypatch.setattr(compute, "segmented", lambda *_: 1 / 0)
-    monkeypatch.setattr(compute, "propagate", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(compute, "propagated", lambda *_, **__: 1 / 0)
     for gesture in ("seed", "propagate"):
         kind, text = ui.do(gesture, plane=[3], points=[[5, 5]])["message"]
         assert kind == "error" and "ZeroDivisionError" in text and ui.canvas.scene["working"] is None
@@ -127,7 +109,7 @@ def test_an_error_in_a_handler_is_shown_and_loses_nothing(ui, monkeypatch):
 
 
 def test_the_viewer_answers_while_propagating_and_stop_keeps_what_was_found(ui, monkeypatch):
-    reached, go_on, real = threading.Event(), threading.Event(), compute.propagate
+    reached, go_on, real = threading.Event(), threading.Event(), compute.propagated
 
     def gated(*arguments, **options):
         for found in real(*arguments, **options):
@@ -135,7 +117,7 @@ def test_the_viewer_answers_while_propagating_and_stop_keeps_what_was_found(ui, 
             reached.set()
             assert go_on.wait(60)
 
-    monkeypatch.setattr(compute, "propagate", gated)
+    monkeypatch.setattr(compute, "propagated", gated)
     ui.do("propagate", wait=False)
     assert reached.wait(60)
     assert ui.do("go", plane=[1], wait=False)["working"] == 1
@@ -221,16 +203,26 @@ def test_every_method_is_compared_and_can_be_chosen(ui, rod):
         assert ui.tab("Settings").method.value == name
 
 
-def test_exports_ask_before_replacing_a_file(ui):
+def test_exports_ask_before_replacing_a_file_and_a_double_click_does_not_answer(ui):
     ui.do("propagate")
     panel = ui.tab("Files")
-    Path("mesh.stl").write_text("mine")
-    for button in panel.buttons.values():
-        button.click()
-    assert np.array_equal(ml.read("mask.nii.gz"), ui.bench.result.mask)
-    assert "volume_ml" in Path("measurements.csv").read_text() and Path("mesh.stl").read_text() == "mine"
-    panel.buttons["mesh"].click(), panel.buttons["mesh"].click()
-    assert trimesh.load("mesh.stl").is_watertight
+    mask, mesh, table = (Path(panel.names[kind].value) for kind in ("mask", "mesh", "table"))
+    mesh.write_text("mine")
+    for kind in ("mask", "table", "mesh", "mesh"):
+        panel.buttons[kind].click()
+    assert np.array_equal(ml.read(mask), ui.bench.result.mask)
+    assert "volume_ml" in table.read_text() and "dice" in table.read_text() and mesh.read_text() == "mine"
+    panel.replace.click()
+    assert trimesh.load(mesh).is_watertight
+    assert Driver(ui.bench.session.image + 1).tab("Files").names["mask"].value != mask.name
+
+
+@pytest.mark.parametrize(("kind", "advice"), [("table", ".csv"), ("mesh", ".stl")])
+def test_a_wrong_ending_gets_the_advice_of_its_own_kind(ui, kind, advice):
+    panel = ui.tab("Files")
+    panel.names[kind].value = "mine.txt"
+    panel.buttons[kind].click()
+    assert advice in panel.message.value and ".nii" not in panel.message.value
 
 
 def test_with_no_image_it_opens_a_file_or_an_example_and_lets_go_of_the_last(rod):
@@ -264,6 +256,7 @@ def kernels():
 heart = ml.data.example("heart-mr")
 bench = ml.Workbench(heart, log="a.jsonl")
 bench.widget
+bench._warming.join()
 ready = kernels()
 bench.controller.handle({"do": "seed", "points": [heart.center]})
 print(kernels() - ready, int(bench.result.mask.sum()), flush=True)

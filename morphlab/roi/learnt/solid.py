@@ -102,7 +102,7 @@ class SolidGuide:
 
 
 def _own_body(depth: np.ndarray, seed: np.ndarray) -> np.ndarray:
-    """A signed distance map without the bodies that only a neck joins to the seed's, and are about as thick."""
+    """A signed distance map without the bodies of like thickness that only a neck joins to the seed's."""
     own = float(depth[seed].max())
     labels, sizes = components(depth > NECK * own)
     ours = pieces_under(labels > 0, seed, least=0)

@@ -6,7 +6,6 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -14,13 +13,21 @@ import numpy as np
 from ...errors import InputError
 from ...evolution import Outcome, Status
 from ...io import FileNote
+from ...methods import method_of
+from ...shapes.region import Region, stacked
 from ...shapes.seeds import Index
+from ...volumes.solid import suits
+from ...volumes.stack import Stack
 from ..codec import Json
 from ..session import Session
-from .truth import Truth
+from ..state import State
+from ..truth import Truth
+from .losses import losses
 
 REDRAW = 0.1  # seconds between redraws while propagating
 SLOW = 0.5  # seconds for one seed
+OUTLINING = ("seed", "box", "polygon", "heart", "through", "include", "next")  # these can take pixels
+WRONG = (Status.DOUBTFUL, Status.LEAKED, Status.COLLAPSED)
 WORDS = {
     "through": "boundary point",
     "include": "include stroke",
@@ -33,6 +40,7 @@ WORDS = {
     "remove": "removal",
     "clear": "clearing",
     "adopt": "loaded result",
+    "section": "outline across the slices",
 }
 
 
@@ -66,12 +74,40 @@ class Controller:
         held = sorted(session.state.structure(session.active).planes)
         middle = [0 if dim == "t" else session.sizes[dim] // 2 for dim in session.leading]
         self.index: Index = tuple(places[-1] if places else held[len(held) // 2] if held else middle)
+        # The crosshair's y and x, if the slices are thin enough for planes across them.
+        thin = suits(Stack(session.image), method_of("avm"))
+        self.cross: Index = (session.sizes["y"] // 2, session.sizes["x"] // 2) if thin else ()
+        self.compiling = False
+        self._solids: tuple[Any, dict[Any, Region]] = (None, {})
+        if thin and (solid := self.solid(session.active, self.index[:-1])).size:
+            self.go(self.index, np.rint(solid.centre[1:]))
         if session.log and session.log.exists() and session.actions:
             self.say(f"Resumed your work: {len(session.actions)} actions.")
+        if session.notes:
+            self.say(f"Note: {'; '.join(session.notes)}.", "note")
         session.listeners.append(self.refresh)
 
     def say(self, text: str, kind: str = "info") -> None:
         self.message = (kind, text)
+
+    def solid(self, name: str, frame: Index) -> Region:
+        """A structure in one frame, as it shows."""
+        if self._solids[0] is not self.session.state:
+            self._solids = self.session.state, {}
+        if (name, frame) not in (known := self._solids[1]):
+            planes = self.session.result.parts[name]
+            known[name, frame] = stacked({i[-1]: o.region for i, o in planes.items() if i[:-1] == frame})
+        return known[name, frame]
+
+    def label(self, name: str | None = None) -> int | None:
+        """The label of the truth that a structure is scored against."""
+        name = name or self.session.active
+        return None if self.truth is None else self.truth.label(name, self.session.result.parts.get(name, {}))
+
+    def compiles(self, busy: bool) -> None:
+        if busy != self.compiling:
+            self.compiling = busy
+            self.refresh()
 
     def refresh(self) -> None:
         with self.lock:
@@ -104,8 +140,11 @@ class Controller:
             self.answered = gesture.get("id")
             if gesture["do"] != "go" or self.message[0] == "info":
                 self.say("")
-            self.go(gesture.get("plane", self.index))
+            self.go(gesture.get("plane", self.index), gesture.get("cross"))
+            before = self.session.state
             self._do(gesture)
+            if gesture["do"] in OUTLINING:
+                self._outlined(gesture, before)
 
     def _prepare(self, gesture: Json) -> None:
         """A press may become a drag, which wastes this work, so a method that proves slow does not do it."""
@@ -113,26 +152,56 @@ class Controller:
         if self.carried is None and method is not self._slow:
             with suppress(Exception):  # the click itself will report it
                 self.session.prepare(
-                    (*gesture["plane"], *gesture["points"][0]), add=gesture.get("add", False)
+                    (*gesture["plane"], *gesture["points"][0]),
+                    add=gesture.get("add", False),
+                    new=gesture.get("new", False),
                 )
             if time.monotonic() - start > SLOW:
                 self._slow = method
 
-    def go(self, plane: Any) -> None:
-        sizes = [self.session.sizes[dim] for dim in self.session.leading]
-        self.index = tuple(min(max(int(i), 0), n - 1) for i, n in zip(plane, sizes, strict=True))
+    def go(self, plane: Any, cross: Any = None) -> None:
+        places = [*plane, *(self.cross if cross is None or not self.cross else cross)]
+        place = [
+            min(max(int(i), 0), n - 1) for i, n in zip(places, self.session.sizes.values(), strict=False)
+        ]
+        self.index, self.cross = tuple(place[: len(plane)]), tuple(place[len(plane) :])
+
+    def _placed(self, gesture: Json) -> list[tuple[float, ...]]:
+        """A gesture's points in the image. The crosshair goes to the middle one."""
+        axis, points = gesture.get("axis", 0), np.array(gesture.get("points", ()), float).reshape(-1, 2)
+        if axis:
+            points[:, 0] = points[:, 0] if np.ptp(points[:, 0]) else np.rint(points[:, 0])
+            points = np.insert(points, axis, self.cross[axis - 1], axis=1)
+        placed = [(*self.index[: -1 if axis else None], *point) for point in points.tolist()]
+        if self.cross and placed:
+            middle = np.rint(np.mean(placed, axis=0))
+            self.go(middle[:-2], middle[-2:])
+        return placed
 
     def _do(self, gesture: Json) -> None:
-        session, index = self.session, self.index
-        points = [(*index, y, x) for y, x in gesture.get("points", ())]
+        session, points, index, add = (
+            self.session,
+            self._placed(gesture),
+            self.index,
+            gesture.get("add", False),
+        )
         match kind := gesture["do"]:
             case "seed":
-                session.seed(points[0], gesture.get("radius"), add=gesture.get("add", False))
-                self._warn()
+                across: Any = "zyx"[gesture.get("axis", 0)]
+                session.seed(
+                    points[0], gesture.get("radius"), add=add, new=gesture.get("new", False), across=across
+                )
+            case "box":
+                session.box(points[0], points[-1], add=add)
+            case "heart":
+                session.heart(points[0])
+                self.say("Found the heart. Its numbers are in the Measure tab; check the base in each phase.")
             case "through":
                 session.through(points[0])
-            case "include" | "exclude" | "polygon":
+            case "include" | "exclude":
                 getattr(session, kind)(points)
+            case "polygon":
+                session.polygon(points, add=add)
             case "next":
                 rank, total = session.next_candidate(index, gesture.get("step", 1))
                 self.say(f"Boundary {rank + 1} of {total}.")
@@ -149,11 +218,12 @@ class Controller:
             case "select":
                 session.active = gesture["name"]
             case "add":
-                names = (f"Structure {number}" for number in count(len(session.state.structures) + 1))
-                session.add(next(name for name in names if name not in session.state.structures))
+                session.add()
             case "rename":
                 session.active = gesture["name"]
                 session.rename(gesture["to"].strip())
+                if self.truth and gesture["name"] in self.truth.chosen:
+                    self.truth.chosen[session.active] = self.truth.chosen.pop(gesture["name"])
             case "remove":
                 session.active = gesture["name"]
                 session.remove()
@@ -161,17 +231,26 @@ class Controller:
             case "doubt":
                 self._doubt()
             case "propagate":
-                self._propagate(gesture.get("along"))
+                self._propagate(gesture.get("along"), gesture.get("mode"))
             case "stop":
                 self._stop.set()
 
-    def _warn(self) -> None:
-        """Say if the seed's boundary is probably wrong, and what to try."""
-        status = self.session.state.structure(self.session.active).planes[self.index].outcome.status
-        if status in (Status.DOUBTFUL, Status.LEAKED, Status.COLLAPSED):
+    def _outlined(self, gesture: Json, before: State) -> None:
+        """Say what the gesture cost, or if its boundary is probably wrong.
+
+        With three planes, fill the volume.
+        """
+        session, kind = self.session, gesture["do"]
+        plane = session.state.structure(session.active).planes.get(self.index)
+        if lost := losses(before, session.state, session.history.done[-1]):
+            self.say(lost, "undo")
+        elif kind in ("seed", "box") and plane and plane.outcome.status in WRONG:
             self.say(
                 "This boundary is probably wrong. Press N for another, drag a disc, or correct it.", "note"
             )
+        starts = kind in ("seed", "box", "polygon", "next") and not gesture.get("axis")
+        if self.cross and starts and plane and plane.outcome.region.size:
+            self._propagate("z", gesture.get("mode"), follows=True)
 
     def _doubt(self) -> None:
         """Go to the least sure plane not yet visited. Correcting one does not start the round again."""
@@ -187,15 +266,17 @@ class Controller:
             f"Least sure first: {ranked.index(self.index) + 1} of {len(ranked)}. Press again for the next."
         )
 
-    def _propagate(self, along: Any) -> None:
+    def _propagate(self, along: Any, mode: Any, follows: bool = False) -> None:
         if self.carried is not None:
             raise InputError("a propagation is still running; wait for it, or stop it")
         self.carried, self.found, self._stop = self.session.active, {}, threading.Event()
         start = self.session.state.structure(self.carried).origin(self.index)
-        self._worker = threading.Thread(target=self._work, args=(start, along), daemon=True)
+        self._worker = threading.Thread(
+            target=self._work, args=(start, along, None if mode == "auto" else mode, follows), daemon=True
+        )
         self._worker.start()
 
-    def _work(self, start: Index, along: Any) -> None:
+    def _work(self, start: Index, along: Any, mode: Any, follows: bool) -> None:
         log, drawn = self.session.log, time.monotonic()
 
         def progress(index: Index, outcome: Outcome) -> None:
@@ -207,7 +288,9 @@ class Controller:
                 drawn = time.monotonic()
 
         try:
-            number = self.session.propagate(start, along, stop=self._stop, progress=progress)
+            number = self.session.propagate(
+                start, along, mode=mode, follows=follows, stop=self._stop, progress=progress
+            )
             planes = f"{number} more {'frame' if along == 't' else 'slice'}{'s' * (number != 1)}"
             if self.session.log != log:
                 self.say(
@@ -215,7 +298,7 @@ class Controller:
                 )
             elif self._stop.is_set():
                 self.say(f"Stopped, and kept {planes}.")
-            else:
+            elif not (follows and self.message[1]):
                 self.say(
                     f"Found {planes}." if number else "Found no more. To force it on, mark base and apex."
                 )

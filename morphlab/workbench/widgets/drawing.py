@@ -4,6 +4,7 @@ import base64
 import io
 from collections.abc import Iterable, Sequence
 from html import escape
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -83,3 +84,40 @@ def lines(
         f'<path d="{route}" fill="none" stroke="{colour}" stroke-width="{width}" '
         f'stroke-dasharray="{"3 3" if dashed else "none"}" vector-effect="non-scaling-stroke"/>'
     )
+
+
+def chart(
+    curves: Iterable[tuple[np.ndarray, str]],
+    across: np.ndarray,
+    labels: tuple[str, str],
+    mark: float | None = None,
+) -> str:
+    """Coloured curves over `across`, with axes from 0 and their `labels`, and a line at `mark`."""
+    from matplotlib.ticker import MaxNLocator
+
+    curves, left, right, top, foot = list(curves), 46, 312, 8, 112
+    xs = [
+        x for x in MaxNLocator(6, integer=across[-1] > 5).tick_values(0, across[-1]) if 0 <= x <= across[-1]
+    ]
+    ys = MaxNLocator(4).tick_values(0, max((values.max() for values, _ in curves), default=0) or 1)
+
+    def at(x: Any, y: Any) -> np.ndarray:
+        down, along = (
+            foot + (top - foot) * np.divide(y, ys[-1]),
+            left + (right - left) * np.divide(x, across[-1] or 1),
+        )
+        return np.column_stack(np.broadcast_arrays(down, along))
+
+    def text(y: float, x: float, words: str, more: str = 'text-anchor="middle"') -> str:
+        return f'<text x="{x:.1f}" y="{y:.1f}" {more}>{escape(words)}</text>'
+
+    layers = [lines([at([0, across[-1]], y) for y in ys], "#8884", closed=False, width=1)]
+    layers += [text(at(0, y)[0, 0] + 4, left - 5, f"{y:g}", 'text-anchor="end"') for y in ys]
+    layers += [text(foot + 14, at(x, 0)[0, 1], f"{x:g}") for x in xs]
+    layers += [text(foot + 29, (left + right) / 2, labels[0])]
+    layers += [text(10, -(top + foot) / 2, labels[1], 'text-anchor="middle" transform="rotate(-90)"')]
+    layers += (
+        [] if mark is None else [lines([at(mark, [0, ys[-1]])], "#888", closed=False, width=1, dashed=True)]
+    )
+    layers += [lines([at(across, values)], colour, closed=False) for values, colour in curves]
+    return f'<div class="ml-figure"><svg viewBox="0 0 320 146">{"".join(layers)}</svg></div>'

@@ -1,6 +1,7 @@
 """Choosing a built-in example or a file."""
 
 import os
+import re
 from collections.abc import Callable
 from html import escape
 from pathlib import Path
@@ -25,6 +26,10 @@ class Opener:
         self.example = w.Dropdown(options=examples(), value=FIRST, layout=wide)
         self.path = w.Text(placeholder="A file, or a DICOM folder", continuous_update=False, layout=wide)
         self.series = w.Text(placeholder="Series", layout=narrow)
+        self.truth = w.Text(placeholder="Its truth, if it has one", layout=wide)
+        self.resample = w.Checkbox(
+            description="Resample uneven slices", indent=False, layout={"width": "auto"}
+        )
         self.entries = w.Select(rows=6, layout={"width": "auto"})
         self.message = w.HTML()
         self.buttons = [w.Button(description="Open", layout=narrow) for _ in range(2)]
@@ -38,6 +43,7 @@ class Opener:
             w.HBox([self.example, self.buttons[0]]),
             w.HTML("<b>Open a scan</b>"),
             w.HBox([self.path, self.series, self.buttons[1]]),
+            w.HBox([self.truth, self.resample]),
             self.entries,
             self.message,
         ]
@@ -48,10 +54,11 @@ class Opener:
         self._open(case, **({} if case.truth is None else {"truth": case.truth}))
 
     def _open_path(self) -> None:
-        self._open(self._typed(), series=self.series.value.strip() or None)
+        options = {"truth": _unquoted(self.truth.value) or None, "resample": self.resample.value}
+        self._open(self._typed(), series=self.series.value.strip() or None, **options)
 
     def _typed(self) -> str:
-        return self.path.value.strip().strip("\"'")  # file managers copy paths in quotes
+        return _unquoted(self.path.value)
 
     def _try(self, opening: Callable[[], None]) -> None:
         self.message.value = "Opening…"
@@ -59,8 +66,9 @@ class Opener:
             opening()
             self.message.value = ""
         except Exception as error:
+            text = re.sub(r"resample=True \(or --resample\)", "the box Resample", explained(error))
             style = "white-space: pre-wrap; line-height: 1.4; color: var(--jp-error-color1)"
-            self.message.value = f'<div role="alert" style="{style}">{escape(explained(error))}</div>'
+            self.message.value = f'<div role="alert" style="{style}">{escape(text)}</div>'
 
     def _list(self, *_: Any) -> None:
         folder = as_path(self._typed() or ".")
@@ -78,3 +86,7 @@ class Opener:
     def _pick(self, change: Any) -> None:
         if change.new is not None:
             self.path.value = change.new
+
+
+def _unquoted(text: str) -> str:
+    return text.strip().strip("\"'")  # file managers copy paths in quotes

@@ -1,6 +1,8 @@
 """`Workbench`: the canvas and its panels, put together and shown."""
 
 import io
+import threading
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -10,19 +12,23 @@ from IPython import get_ipython
 
 from ...errors import InputError
 from ...evolution import Method
-from ...image import as_image, ordered, spacing_of
+from ...io import FileNote
 from ...io.atomic import FilePath, as_path
 from ...io.series import Choice
 from ...io.structures import Wanted
+from ...methods import method_of
 from ...result import Result
 from ..session import Session
-from ..state import MARKS
+from ..truth import Truth
+from ..warm import warm_up
 from .canvas import Canvas
 from .controller import Controller
 from .opener import Opener
 from .panels import Panels
+from .panels.learn import Examples, Learner
 from .panels.panel import close_all
-from .truth import Truth
+
+REMEMBERED = 30  # images, to learn from
 
 
 class Workbench:
@@ -38,7 +44,9 @@ class Workbench:
     log
         Where each action is saved; a log that exists is resumed. By default it is named after the image's
         hash, in ``morphlab-logs``. False saves nothing.
-    method, series, start, structure
+    roi
+        What `learn` gave, or its file, to use with the method.
+    method, series, start, structure, resample
         As for `Session`. `structure` also chooses from the truth.
     """
 
@@ -52,12 +60,17 @@ class Workbench:
         series: Choice = None,
         start: Any = None,
         structure: Wanted = None,
+        roi: Any = None,
+        resample: bool = False,
     ) -> None:
+        self._warming: threading.Thread | None = None
+        self._earlier: Examples = {}
         self._controller: Controller | None = None
         self._panels: Panels | None = None
         self._widget: w.Box | None = None
         self._first: dict[str, Any] = {"truth": truth, "log": log, "start": start, "structure": structure}
-        self._method = method
+        self._first["resample"] = resample
+        self._method = method if roi is None else method_of(method or "avm", roi=roi)
         if image is None and not isinstance(log, bool) and as_path(log).exists():
             image, series = Session.open(log, series=series), None
             self._first["log"] = True
@@ -67,6 +80,15 @@ class Workbench:
     def open(self, image: Any, *, series: Choice = None, **options: Any) -> None:
         """Go on to another image, with its own `truth`, `log`, `start` and `structure`. The old log stays."""
         options = {**self._first, **options}
+        with warnings.catch_warnings(record=True, action="always", category=FileNote) as caught:
+            session, reference = self._opened(image, series, options)
+        for warning in caught or ():
+            if warning.category is FileNote:
+                session.notes.append(str(warning.message))
+            warnings.warn(warning.message, stacklevel=2)
+        self._show(Controller(session, reference), options)
+
+    def _opened(self, image: Any, series: Choice, options: dict[str, Any]) -> tuple[Session, Truth | None]:
         truth = options.pop("truth", None)
         if isinstance(image, Session):
             if not isinstance(options["log"], bool) or options.get("start") is not None:
@@ -76,12 +98,18 @@ class Workbench:
                 session.configure(self._method)
         else:
             session = Session(image, method=self._method, series=series, **options)
-        reference = None if truth is None else Truth(truth, session.image, options.get("structure"))
-        controller = Controller(session, reference)
+        truth = session.truth if truth is None else truth
+        return session, None if truth is None else Truth(truth, session.image, options.get("structure"))
+
+    def _show(self, controller: Controller, options: dict[str, Any]) -> None:
         panels = self._panels
         content = None if self._widget is None else self._content(controller)
         if self._controller is not None:
             self._controller.close()
+            if (left := self._controller.session).corrected:
+                self._earlier[left.code] = _cropped(left.result)
+                for code in list(self._earlier)[:-REMEMBERED]:
+                    del self._earlier[code]
         self._controller, self._first = controller, {"log": options["log"] is not False}
         if self._widget is not None:
             old, self._widget.children = self._widget.children, content
@@ -124,7 +152,10 @@ class Workbench:
         """As `Session.export`. Of a cine, a mesh or a DICOM file holds the frame in sight."""
         self.controller.wait()
         self.session.export(
-            path, t=self.plane[0] if "t" in self.session.leading else None, overwrite=overwrite
+            path,
+            t=self.plane[0] if "t" in self.session.leading else None,
+            truth=self.controller.truth,
+            overwrite=overwrite,
         )
 
     @property
@@ -136,9 +167,17 @@ class Workbench:
         return self._widget
 
     def _content(self, controller: Controller) -> list[w.Widget]:
-        warm_up(controller.session)
-        self._panels = Panels(controller, self.open)
-        return [Canvas(controller).add_class("ml-main"), self._panels.widget]
+        self._panels, canvas = (
+            Panels(controller, self.open, Learner(controller, self._earlier, self._use)),
+            Canvas(controller).add_class("ml-main"),
+        )
+        self._warming = warm_up(controller.session, controller.compiles)
+        return [canvas, self._panels.widget]
+
+    def _use(self, method: Method) -> None:
+        """Work with `method` in this image, and in those that follow."""
+        self.session.configure(method)
+        self._method = method
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
         if _attended():
@@ -171,28 +210,17 @@ class Workbench:
         return f"<Workbench on {sizes} pixels, {len(self.session.actions)} actions>"
 
 
+def _cropped(result: Result) -> tuple[Any, Any]:
+    """The labelled slices of an image, and their labels, without a hold on the rest."""
+    labels, image = result.labels, result.image
+    for dim in (dim for dim in "tz" if dim in labels.dims):
+        used = np.flatnonzero(labels.any([other for other in labels.dims if other != dim]))
+        part = {dim: slice(used[0], used[-1] + 1) if len(used) else slice(1)}
+        labels, image = labels.isel(part), image.isel(part)
+    return image.copy(), labels.copy()
+
+
 def _attended() -> bool:
     """Whether someone is at a browser. papermill and nbconvert say that they cannot answer a prompt."""
     kernel = getattr(get_ipython(), "kernel", None)
     return kernel is not None and kernel.get_parent().get("content", {}).get("allow_stdin", True)
-
-
-def warm_up(session: Session) -> None:
-    """Load or compile what a click and its corrections run, on a toy image of the same kind.
-
-    It is done before the canvas appears. In a thread, it would hold up the clicks that it is meant to speed.
-    """
-    image = ordered(session.image)
-    inside = np.hypot(*(np.indices((48, 48)) - 24)) < 11
-    values = (20 + 60 * inside + np.random.default_rng(0).integers(0, 12, inside.shape)).astype(image.dtype)
-    values = inside if image.dtype == bool else values
-    if "c" in image.dims:
-        values = np.repeat(values[..., None], image.sizes["c"], axis=-1)
-    spacing = spacing_of(image)
-    toy = Session(as_image(values, "yxc"[: values.ndim], spacing and spacing[-2:]), method=session.method)
-    try:
-        toy.seed((24, 24))
-        for kind, place in zip(MARKS, [(10, 24), [(24, 39)], [(32, 24)]], strict=True):
-            getattr(toy, kind)(place)
-    except InputError:  # the settings may suit only the real image, as a learned module's do
-        pass

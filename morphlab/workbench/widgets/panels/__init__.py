@@ -11,6 +11,7 @@ from ..controller import Controller, explained
 from .compare import Compare
 from .files import Files
 from .inside import Inside
+from .learn import Learner
 from .measure import Measure
 from .panel import Panel, Sight
 from .settings import SettingsPanel
@@ -20,13 +21,13 @@ PAUSE = 0.2  # seconds of quiet before a panel is redrawn
 
 
 class Panels:
-    def __init__(self, controller: Controller, open_image: Callable[..., None]) -> None:
+    def __init__(self, controller: Controller, open_image: Callable[..., None], learner: Learner) -> None:
         self._controller = controller
         self.panels: dict[str, Panel] = {
             "Measure": Measure(controller),
             **({"3D": Surface(controller)} if "z" in controller.session.leading else {}),
             "Inside": Inside(controller),
-            "Settings": SettingsPanel(controller),
+            "Settings": SettingsPanel(controller, learner),
             "Compare": Compare(controller),
             "Files": Files(controller, open_image),
         }

@@ -5,14 +5,15 @@ from functools import partial
 from typing import Any
 
 import ipywidgets as w
+import numpy as np
 
 from ....methods import METHODS
-from ....shapes.region import Region
+from ....shapes.region import Region, union
 from ....volumes.stack import Stack
-from ...codec import encode_settings
+from ...codec import decode_method, encode_settings, name_of
 from ...compute import seeded
 from ..controller import Controller
-from ..drawing import TRUTH, Closeup, lines
+from ..drawing import TRUTH, Closeup, figure, lines
 from .panel import Outdated, Panel, Sight
 
 
@@ -24,7 +25,7 @@ class Compare(Panel):
         self._grid = w.Box().add_class("ml-tiles")
 
     def depends_on(self, sight: Sight) -> Any:
-        return sight.index, sight.active, sight.plane and sight.plane.seeds
+        return sight.index, sight.active, sight.plane and (sight.plane.seeds, sight.plane.method)
 
     def draw(self, sight: Sight, outdated: Outdated) -> None:
         plane, index, truth = sight.plane, sight.index, self.controller.truth
@@ -34,24 +35,36 @@ class Compare(Panel):
             return
         if not self.tiles:
             self._build()
-        y, x, _ = plane.seeds[0]
-        seed = replace(Region.empty(), corner=(max(int(y), 0), max(int(x), 0)))
-        closeup = Closeup(
-            Stack(self.session.image), index, plane.outcome.region if plane.outcome.region.size else seed
-        )
-        under = [closeup.scan, lines(truth.contours(index) if truth else [], TRUTH, width=1, dashed=True)]
-        for tile in self.tiles.values():
-            tile.value = closeup.tile(*under, caption="…")
         self.body.children = [self._grid]
-        self.hint("Press a name to use it. Corrections are left out here, and snakes want a dragged disc.")
+        self.hint(
+            f"In use: {name_of(decode_method(plane.method))}. Press a name to use it. Corrections are "
+            "left out here, and snakes want a dragged disc."
+        )
+        stack, label, found = Stack(self.session.image), self.controller.label(sight.active), {}
+        seed = Region.at(np.array([plane.seeds[0][:2]]).clip(0))
+        under = lines(truth.contours(index) if truth else [], TRUTH, width=1, dashed=True)
+        for tile in self.tiles.values():
+            tile.value = figure("0 0 1 1", caption="…")
         for name, make in METHODS.items():
             if outdated():
                 return
-            bare = replace(plane, method=encode_settings(make()), candidate=0)
-            outcome = seeded(self.session.image, index, bare)
-            score = f"Dice {truth.dice({index: outcome.region}, index):.3f}" if truth else str(outcome.status)
+            found[name] = outcome = seeded(
+                self.session.image, index, replace(plane, method=encode_settings(make()), candidate=0)
+            )
+            # The default comes first and frames them all, unless this outline would not show there.
+            usual = union([seed, next(iter(found.values())).region])
+            closeup = Closeup(
+                stack,
+                index,
+                union([usual, outcome.region]) if outcome.region.size > 2 * usual.size else usual,
+            )
+            score = (
+                f"Dice {truth.dice(label, {index: outcome.region}, index):.3f}"
+                if truth
+                else str(outcome.status)
+            )
             self.tiles[name].value = closeup.tile(
-                *under, lines(outcome.contours, sight.colour()), caption=score
+                closeup.scan, under, lines(outcome.contours, sight.colour()), caption=score
             )
 
     def _build(self) -> None:

@@ -6,12 +6,14 @@ import ipywidgets as w
 import numpy as np
 
 from ....evolution import Step
+from ....methods.terms import OURS
 from ....shapes.raster import fill
-from ....shapes.region import union
+from ....shapes.region import corner_of, union
 from ....volumes.stack import Stack
+from ...codec import decode_method, name_of
 from ...compute import seeded
 from ..controller import Controller
-from ..drawing import Closeup, figure, lines, picture
+from ..drawing import Closeup, chart, lines, picture
 from .panel import Outdated, Panel, Sight
 
 
@@ -46,7 +48,8 @@ class Inside(Panel):
         self.tiles.value = _tiles(steps[-1], closeup, sight.colour())
         self.body.children = [self._controls, self.tiles]
         self.hint(
-            "Play or drag to follow the steps. The white outline on the image is the model at that step."
+            f"Method: {name_of(decode_method(plane.method))}. Play or drag to follow its steps. The "
+            "white outline on the image is the model at that step."
         )
 
     def leave(self) -> None:
@@ -71,11 +74,10 @@ def _tiles(step: Step, closeup: Closeup, colour: str) -> str:
         return picture(values, frame.to_image(np.array(corner) - 0.5), values.shape * frame.step, (0, white))
 
     tiles = [closeup.tile(closeup.scan, model, caption=f"Model, step {step.iteration}")]
+    density = ""
     if (roi := step.roi) is not None:
-        levels = np.linspace(0, 100, len(roi.density))
-        curve = np.column_stack([100 - 95 * roi.density / (roi.density.max() or 1), levels])
-        chart = lines([curve], colour, closed=False)
-        tiles.append(figure("0 0 100 100", chart, caption="Interior density", style="ml-chart"))
+        labels = ("Grey level in the model's view", "Interior density, %")
+        density = chart([(100 * roi.density, colour)], np.arange(len(roi.density)), labels)
         chances = roi.probability
         layer = (
             cells(chances.values, chances.corner, float(chances.values.max())) if chances.values.size else ""
@@ -94,4 +96,9 @@ def _tiles(step: Step, closeup: Closeup, colour: str) -> str:
         points = frame.to_image(panels["lattice"])
         lattice = lines([*points, *points.swapaxes(0, 1)], "#bbb", closed=False, width=0.6)
         tiles.append(closeup.tile(lattice, model, caption="FFD lattice"))
-    return f'<div class="ml-tiles{" ml-few" * (len(tiles) < 5)}">{"".join(tiles)}</div>'
+    for name, term in panels.get("terms", {}).items():
+        if name not in OURS:
+            cost = term.cells if term.size else term.moving if term.sense > 0 else term.fixed
+            layer = cells(cost - cost.min(), corner_of(term.window), float(np.ptp(cost)))
+            tiles.append(closeup.tile(layer, model, caption=f"{name}: energy {term.energy():.3g}"))
+    return f'<div class="ml-tiles{" ml-few" * (len(tiles) < 5)}">{"".join(tiles)}</div>{density}'

@@ -11,8 +11,9 @@ from ....errors import InputError
 from ....evolution import Method
 from ....methods import METHODS
 from ....settings import Settings
-from ...codec import decode_method, encode_settings
+from ...codec import decode_method, name_of
 from ..controller import Controller
+from .learn import Learner
 from .panel import Outdated, Panel, Sight
 
 Route = tuple[str, ...]  # a setting's name, after those of the settings that hold it
@@ -20,8 +21,9 @@ LOOK = {"style": {"description_width": "150px"}, "layout": {"width": "auto"}}
 
 
 class SettingsPanel(Panel):
-    def __init__(self, controller: Controller) -> None:
+    def __init__(self, controller: Controller, learner: Learner) -> None:
         super().__init__(controller)
+        self.learner = learner
         self.fields: dict[Route, Any] = {}
         self._kinds: list[Any] = []
         self._filling = False
@@ -42,13 +44,13 @@ class SettingsPanel(Panel):
         if (kinds := [(route, kind) for route, kind, _ in settings]) != self._kinds:
             old, self._kinds = self.fields, kinds
             self.fields = {route: self._field(route, kind, value) for route, kind, value in settings}
-            self.body.children = [self.method, *self.fields.values()]
+            self.body.children = [self.learner.widget, self.method, *self.fields.values()]
             for field in old.values():
                 field.close()
         self._filling = True
         try:
-            self.method.value = next((name for name, make in METHODS.items() if _same(make(), method)), None)
-            self.method.description = "Method" if self.method.value else f"{type(method).__name__}, changed"
+            self.method.options = dict.fromkeys([*METHODS, name := name_of(method)]).keys()
+            self.method.value = name
             for route, kind, value in settings:
                 self.fields[route].value = (
                     value if kind != float | None else "" if value is None else f"{value:g}"
@@ -73,7 +75,7 @@ class SettingsPanel(Panel):
 
     def _edited(self, route: Route, change: Any) -> None:
         with self.controller.lock:
-            if self._filling or change.new is None:
+            if self._filling or change.new is None or not (route or change.new in METHODS):
                 return
             with self.controller.guarded():
                 self.controller.say("")
@@ -101,10 +103,6 @@ def _replaced(settings: Any, route: Route, value: Any) -> Any:
     return settings.replace(
         {first: _replaced(getattr(settings, first), tuple(rest), value) if rest else value}
     )
-
-
-def _same(one: Method, other: Method) -> bool:
-    return encode_settings(one) == encode_settings(other)
 
 
 def _number(text: str) -> float | None:

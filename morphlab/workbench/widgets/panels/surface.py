@@ -13,6 +13,7 @@ from .panel import Outdated, Sight
 class Surface(Measure):
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
+        self.body.children = [self.numbers]
         self.plot: Any = None
         self._size = 0.0
         self._shown: dict[str, tuple[Any, Any]] = {}  # by name: what was meshed, and its k3d object

@@ -1,4 +1,4 @@
-"""The canvas: what is sent to canvas.js, which draws it and sends gestures back."""
+"""The canvas: what is sent to the scripts beside this file, which draw it and send gestures back."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -8,16 +8,22 @@ import anywidget
 import numpy as np
 import traitlets
 
-from ...evolution import Outcome, Status
-from ...image import grid_of
-from ...shapes.seeds import Index
-from ...volumes.stack import Stack
-from ..codec import Json
-from ..state import Plane
-from .controller import Controller
-from .drawing import TRUTH, usual_window, visible
+from ....evolution import Outcome, Status
+from ....image import grid_of
+from ....shapes.raster import outline
+from ....shapes.region import Region
+from ....shapes.seeds import Index
+from ....volumes.heart import LEAST_SLICES
+from ....volumes.stack import Stack
+from ...codec import Json
+from ...orientation import display
+from ...state import Plane, State
+from ..controller import Controller
+from ..drawing import TRUTH, usual_window, visible
 
 LARGEST = 4096  # pixels along a side; a larger plane is shown strided
+SCRIPTS = ("dom", "commands", "viewport", "strip", "chips", "bench")
+COMPILING = "Compiling for this machine, which is done once and takes some seconds. A click waits for it."
 NATIVE = ("uint8", "int8", "uint16", "int16")
 
 
@@ -25,50 +31,80 @@ class Canvas(anywidget.AnyWidget):
     """Pixels go once for each plane, so that contrast, zoom and the pointer's value need no kernel."""
 
     # As text: given a path, anywidget watches it, and keeps every widget and its image alive.
-    _esm = Path(__file__).with_name("canvas.js").read_text(encoding="utf-8")
+    _esm = "\n".join(Path(__file__).with_name(f"{name}.js").read_text(encoding="utf-8") for name in SCRIPTS)
     _css = Path(__file__).with_name("canvas.css").read_text(encoding="utf-8")
     setup = traitlets.Dict().tag(sync=True)
     pixels = traitlets.Dict().tag(sync=True)
+    across_y = traitlets.Dict().tag(sync=True)
+    across_x = traitlets.Dict().tag(sync=True)
     scene = traitlets.Dict().tag(sync=True)
 
     def __init__(self, controller: Controller) -> None:
         self._controller, self._stack = controller, Stack(controller.session.image)
         self._calibrated = grid_of(controller.session.image).calibrated
-        self._truth = lru_cache(maxsize=1)(self._truth_in)
+        self._truth = lru_cache(maxsize=3)(self._truth_in)
+        self._across = lru_cache(maxsize=2)(self._outlines_across)
+        grid, sizes = grid_of(controller.session.image), list(self._stack.sizes.values())
+        shape, spacing = [1, *sizes][-3:], [1, *self._stack.spacing][-3:]
+        views = [
+            {
+                "axis": axis,
+                "shape": np.delete(shape, axis).tolist(),
+                "spacing": np.delete(spacing, axis).tolist(),
+                **display(grid, axis),
+            }
+            for axis in range(3 if controller.cross else 1)
+        ]
         setup = {
             "sizes": self._stack.sizes,
-            "shape": list(self._stack.sizes.values())[-2:],
+            "views": views,
+            "heart": self._calibrated and self._stack.sizes.get("z", 1) >= LEAST_SLICES,
+            "title": controller.session.title,
             "leading": list(self._stack.leading),
-            "spacing": list(self._stack.spacing[-2:]),
             "frameTime": grid_of(controller.session.image).frame_time,
             "window": usual_window(self._stack.values),
             "truthColour": TRUTH,
         }
-        super().__init__(setup=setup, pixels=self._pixels(), scene=self._scene())
+        super().__init__(setup=setup)
+        self._show()
         self.on_msg(lambda _widget, gesture, _buffers: controller.handle(gesture))
         controller.listeners.append(self._show)
 
     def _show(self) -> None:
+        index, cross = self._controller.index, self._controller.cross
         with self.hold_sync():
-            if self.pixels["plane"] != list(self._controller.index):
-                self.pixels = self._pixels()
+            for axis, name in enumerate(("pixels", "across_y", "across_x")[: 1 + len(cross)]):
+                place = [*index[:-1], cross[axis - 1]] if axis else list(index)
+                if getattr(self, name).get("plane") != place:
+                    setattr(
+                        self,
+                        name,
+                        {"plane": place, **self._pixels(self._stack.values[_plane(axis, tuple(place))])},
+                    )
             self.scene = self._scene()
 
-    def _pixels(self) -> Json:
-        plane = self._stack.values[self._controller.index]
+    def _pixels(self, plane: np.ndarray) -> Json:
         stride = -(-max(plane.shape[:2]) // LARGEST)
         values = visible(plane[::stride, ::stride])
         name = values.dtype.name if values.dtype.name in NATIVE else "float32"
         return {
-            "plane": list(self._controller.index),
             "shape": list(values.shape),
             "stride": stride,
             "type": name,
             "data": values.astype(name, copy=False).tobytes(),
         }
 
-    def _truth_in(self, index: Index) -> list[bytes]:
-        return [] if self._controller.truth is None else _packed(self._controller.truth.contours(index))
+    def _truth_in(self, axis: int, place: Index) -> list[bytes]:
+        truth = self._controller.truth
+        return [] if truth is None else _packed(truth.contours(_plane(axis, place)))
+
+    def _outlines_across(self, state: State, axis: int, place: Index) -> dict[str, list[bytes]]:
+        found = {}
+        for name in state.structures:
+            solid = self._controller.solid(name, place[:-1])
+            section: Region = solid.section(axis, place[-1])
+            found[name] = _packed(outline(section)) if section.size else []
+        return found
 
     def _scene(self) -> Json:
         controller, session = self._controller, self._controller.session
@@ -78,21 +114,35 @@ class Canvas(anywidget.AnyWidget):
             here[controller.carried] = controller.found[index]
         plane = state.structures[active].planes.get(index)
         ghost = controller.ghost
+        listed = [
+            {"name": name, "colour": colour, "active": name == active} for name, colour in colours.items()
+        ]
+        across = []
+        for axis, k in enumerate(controller.cross, 1):
+            outlines = self._across(state, axis, place := (*index[:-1], k))
+            structures = [{**one, "contours": outlines[one["name"]]} for one in listed]  # type: ignore[index]
+            across.append(
+                {
+                    "structures": structures,
+                    "truth": self._truth(axis, place),
+                    "seeds": [],
+                    "marks": {},
+                    "ghost": [],
+                }
+            )
         return {
+            "cross": list(controller.cross),
+            "across": across,
+            "compiling": COMPILING * controller.compiling,
             "answered": controller.answered,
             "plane": list(index),  # so that the scene changes whenever the pixels do
             "structures": [
-                {
-                    "name": name,
-                    "colour": colour,
-                    "active": name == active,
-                    "contours": _packed(here[name].contours) if name in here else [],
-                }
-                for name, colour in colours.items()
+                {**one, "contours": _packed(here[n].contours) if n in here else []}
+                for n, one in zip(colours, listed, strict=True)
             ],
             "seeds": [list(seed) for seed in plane.seeds] if plane else [],
             "marks": {kind: _packed([points])[0] for kind, points in plane.marks.items()} if plane else {},
-            "truth": self._truth(index),
+            "truth": self._truth(0, index),
             "ghost": _packed(ghost[1]) if ghost and ghost[0] == index else [],
             "strips": self._strips(active),
             "ends": dict(state.structures[active].ends),
@@ -140,12 +190,20 @@ class Canvas(anywidget.AnyWidget):
         if outcome.confidence is not None:
             facts.append(f"confidence {outcome.confidence:.2f}")
         if truth is not None:
-            facts.append(f"Dice {truth.dice({index: outcome.region}, index):.3f}")
+            label = self._controller.label()
+            facts.append(
+                f"Dice {truth.dice(label, {index: outcome.region}, index):.3f}{truth.against(label)}"
+            )
         if outcome.status is not Status.CONVERGED:
             facts.append(str(outcome.status))
         if plane and plane.candidate:
             facts.append(f"boundary {plane.candidate + 1}")
         return facts
+
+
+def _plane(axis: int, place: Index) -> tuple[Any, ...]:
+    """The index of a plane across `axis`, whose own place along that comes last."""
+    return (*place[:-1], *[slice(None)] * axis, *place[-1:])
 
 
 def _packed(contours: list[Any]) -> list[bytes]:

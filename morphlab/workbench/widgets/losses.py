@@ -1,0 +1,28 @@
+"""What an action took away, which the user may not have meant."""
+
+from ..codec import Entry
+from ..state import State
+
+MOVED = 0.5  # an outline has been replaced, and not redone, if the new one holds less of it than this
+
+
+def losses(before: State, after: State, entry: Entry) -> str:
+    """A sentence on each outline that gave way to one elsewhere, and on each structure that lost pixels."""
+    changed = {name for name, _ in entry.found}
+    had, kept = dict.fromkeys(before.structures, 0), dict.fromkeys(before.structures, 0)
+    for index in {index for _, index in entry.found}:
+        new = after.at(index)
+        for name, old in before.at(index).items():
+            had[name] += old.region.size
+            kept[name] += old.region.overlap(new[name].region) if name in new else 0
+    said = []
+    for name in (name for name in had if kept[name] < had[name]):
+        if name not in changed:
+            said.append(f"It took {had[name] - kept[name]:,} pixels from {name}.")
+        elif entry.action["do"] == "heart":
+            return "It replaced the heart that was there."
+        elif kept[name] < MOVED * had[name] and entry.action["do"] in ("seed", "polygon", "section"):
+            said.append(
+                f"It replaced the outline of {name}. Shift adds a piece, and + starts another structure."
+            )
+    return " ".join(said[:3])
