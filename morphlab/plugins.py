@@ -50,10 +50,10 @@ def _from_file(path: Path) -> ModuleType:
 
 def digest(code: Any) -> str:
     """A hash of a function or a class, and of the user's own code and constants that it reads."""
-    return hashlib.sha256("\n".join(_parts(code, set())).encode()).hexdigest()[:16]
+    return hashlib.sha256("\n".join(_parts(code, {})).encode()).hexdigest()[:16]
 
 
-def _parts(thing: Any, seen: set[int]) -> Iterator[str]:
+def _parts(thing: Any, seen: dict[int, Any]) -> Iterator[str]:
     if isinstance(thing, np.ndarray):
         yield hashlib.sha256(np.ascontiguousarray(thing).data).hexdigest()
     elif isinstance(thing, bool | int | float | complex | str | bytes | np.generic | None):
@@ -62,9 +62,9 @@ def _parts(thing: Any, seen: set[int]) -> Iterator[str]:
         yield from sorted(map(repr, thing))
     elif isinstance(thing, tuple | list | dict):
         for item in thing.items() if isinstance(thing, dict) else thing:
-            yield from _parts(item, seen) if id(item) not in seen else ()
+            yield from _parts(item, seen)
     elif id(thing) not in seen:
-        seen.add(id(thing))
+        seen[id(thing)] = thing
         yield from _parts(_contents(thing), seen)
 
 
@@ -89,8 +89,13 @@ def _contents(thing: Any) -> list[Any]:
         cells = [cell.cell_contents for cell in thing.__closure__ or ()]
         read = [thing.__globals__.get(name) for name in sorted(names_in(thing.__code__))]
         return [thing.__code__, thing.__defaults__, thing.__kwdefaults__, cells, read]
-    own = {n: v for n, v in getattr(thing, "__dict__", {}).items() if callable(v) or not n.startswith("_")}
+    own = {n: v for n, v in getattr(thing, "__dict__", {}).items() if _is_written(n, v)}
     return [own, *(thing.__bases__ if isinstance(thing, type) else [type(thing)])]
+
+
+def _is_written(name: str, value: Any) -> bool:
+    """Whether the user wrote this attribute, and not `dataclass` or Python."""
+    return not name.startswith(("__", "_abc")) or (inspect.isfunction(value) and name in ("__call__", "__post_init__"))
 
 
 def names_in(code: CodeType) -> set[str]:

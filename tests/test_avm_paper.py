@@ -54,14 +54,14 @@ def test_each_gradient_term_alone_draws_the_model_to_the_edge(term, radius):
 
 
 def test_at_table_1s_weights_the_gradient_term_moves_the_contour_whatever_lies_elsewhere():
-    image = np.where(disc(), 0.7, 0.3) + np.random.default_rng(0).normal(0, 0.02, disc().shape)
-    image = ndimage.gaussian_filter(image, 1.5)
+    """Without noise the ROI stops where the blurred rim begins, a pixel or two short of the edge."""
+    image = ndimage.gaussian_filter(np.where(disc(), 0.7, 0.3), 1.0)
     image[:6, :40] = 3  # a far stronger edge, far away
 
     def radius(**changes):
         return np.hypot(*(paper(image, **changes).contours[0] - 64).T).mean()
 
-    assert abs(radius() - 36) < abs(radius(gradient_term="none") - 36) - 0.1
+    assert radius(gradient_term="none") + 0.2 < radius() < 36
 
 
 def test_the_density_has_the_kernel_width_that_was_set():

@@ -92,7 +92,7 @@ def test_anything_else_gets_a_message_and_no_numbers(image, click, words):
 
 
 def test_marked_ends_cut_it_and_a_correction_moves_both_sides_of_the_endocardium():
-    z, y, x = STACK.center
+    z, y, _ = STACK.center
     assert set(ml.segment_heart(STACK.image, CLICK, extent=(4, 8))["lv"].planes.z) == set(range(4, 9))
     spot = (z, y, np.flatnonzero(found()["lv"].mask.values[z, y])[-1] - 2)
     moved = ml.segment_heart(STACK.image, CLICK, include={"myocardium": [spot]})
@@ -161,7 +161,8 @@ def test_the_command_saves_the_mask_the_function_and_the_wall(tmp_path, monkeypa
     cine, result = beat()
     monkeypatch.chdir(tmp_path)
     ml.write(cine.image, "cine.nii")
-    words = f"segment cine.nii --method heart --seed {','.join(map(str, cine.center))} -o m.nii --measure t.csv --wall w.csv"
+    seed = ",".join(map(str, cine.center))
+    words = f"segment cine.nii --method heart --seed {seed} -o m.nii --measure t.csv --wall w.csv"
     for _ in range(2):
         printed = CliRunner().invoke(app, words.split(), catch_exceptions=False).output
     assert "ejection fraction" in printed and "mass" in printed

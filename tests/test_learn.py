@@ -78,7 +78,7 @@ def test_the_workbench_learns_from_the_images_that_it_has_shown(folder, briefly)
     for n in range(4):
         bench.open(f"own/images/{n}.nii")
         bench.session.polygon(ml.plot.contours_of(walled(n)[1])[0])
-    bench.widget
+    assert bench.widget
     learner = bench._panels.panels["Settings"].learner
     learner.button.click(), learner.worker.join()
     assert "Dice rose" in learner.message.value

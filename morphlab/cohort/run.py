@@ -94,7 +94,7 @@ def batch(
     if any(isinstance(method, Heart) for _, method in named):  # then every seed lies in a left ventricle
         rows = [replace(row, group=row.group or LV) for row in rows]
     _check_names([*(name for name, _ in named), *rows[0].masks, WORKBENCH])
-    settings = {name: _without_files(encode_settings(method)) for name, method in named}
+    settings = {name: encode_settings(method) for name, method in named}
     table = [] if isinstance(cases, pd.DataFrame) else [as_path(cases)]
     with (
         ThreadPoolExecutor(1) as meanwhile,
@@ -105,7 +105,7 @@ def batch(
         rename_cases(
             out, {row.former: row.case for row in rows if row.former and row.former not in cases_now}
         )
-        planned = [job for row in rows for job in _jobs(row, named, out, mode, exports)]
+        planned = [job for row in rows for job in _jobs(row, named, settings, out, mode, exports)]
         _note_orphans(out, planned)
         clear_summaries(out)
         if isinstance(pool, Processes):  # load the report's libraries while this process has nothing to do
@@ -123,7 +123,7 @@ def batch(
         manifest = {
             "morphlab": code_version(),
             "mode": mode,
-            "methods": settings,
+            "methods": _without_files(settings),
             "resumed": resumed,
             "results": _results(planned, cells),
         }
@@ -152,7 +152,7 @@ def _without_files(settings: Any) -> Any:
     if not isinstance(settings, dict):
         return settings
     return {
-        key: settings["digest"] if key == "weights" and "digest" in settings else _without_files(v)
+        key: settings["digest"] if key == "weights" and isinstance(v, str) else _without_files(v)
         for key, v in settings.items()
     }
 
@@ -175,13 +175,13 @@ def _check_names(names: Sequence[str]) -> None:
 
 
 def _jobs(
-    row: Row, methods: Sequence[tuple[str, Method]], out: Path, mode: Mode, exports: tuple[str, ...]
+    row: Row, methods: Sequence[tuple[str, Method]], settings: Json, out: Path, mode: Mode, exports: tuple[str, ...]
 ) -> Iterator[Job]:
     def job(name: str, **source: Any) -> Job:
         return Job(row, Place(out, row.case, name), code_version(), mode, exports=exports, **source)
 
     first = [
-        job(name, method=method, heart=isinstance(method, Heart))
+        job(name, method=method, settings=settings[name], heart=isinstance(method, Heart))
         for name, method in methods
         if row.seed or row.start
     ]

@@ -50,6 +50,7 @@ class Job:
     log: Path | None = None
     mask: Path | None = None
     exports: tuple[str, ...] = ()
+    settings: Json | None = None  # the method's, as the driver sees its code
     heart: bool = False  # its mask has all of the heart's structures
 
 
@@ -227,7 +228,7 @@ def _key(
     facts += [grid.frame_time, grid.header, list(truths), start is None]
     masks = [mask for mask in (*truths.values(), start) if mask is not None]
     if job.method is not None:
-        facts += [encode_settings(job.method), job.mode, row.seed, row.radius, row.extent]
+        facts += [job.settings, job.mode, row.seed, row.radius, row.extent]
     if given is not None:
         facts += [list(given.parts), given.status, given.confidence]
         masks.append(ordered(given.mask).values)

@@ -23,7 +23,7 @@ from .guided import Guided
 from .state import Edges, State
 
 FINEST_LATTICE = 2.5  # cells between control points
-CLUTTER = 0.01  # the share of edge cells in the ROI that halves C_e
+ROUGH, CLUTTER = 0.02, 0.02  # the ratio of gradients, and the share of edge cells in the ROI, that halve C_e
 HALF_STEP = 0.25  # the sum of the weights at which a step is halved
 
 
@@ -114,10 +114,18 @@ class MetaMorphs(Guided):
         return Morph(settings, self.roi.guide(scene, prompt))
 
 
-def edge_confidence(edges: np.ndarray, roi: ROI) -> float:
-    """C_e of section 4, which has no formula there. Ours is 1 for an ROI with no edge inside, and falls."""
-    deep = roi.distance.over(roi.region.window) > 2 if roi.region.size else np.zeros(0, bool)
-    return 1 / (1 + float(edges[roi.region.window][deep].mean()) / CLUTTER) if deep.any() else 1.0
+def edge_confidence(edges: Edges, roi: ROI) -> float:
+    """C_e of section 4, which has no formula there.
+
+    Ours is 1 for an even ROI. It falls to 0.1 as the gradient inside grows, beside that on the boundary.
+    """
+    window = widened(widened(roi.probability.window, -2), 0, edges.view.shape)  # the prediction ends at no edge
+    depth, slope = roi.distance.over(window), np.sqrt(edges.strength[window])
+    deep, rim = slope[depth > 4], slope[(np.abs(depth) < 1) & (slope > 0)]
+    if not deep.size:
+        return 1.0
+    rough = np.median(deep) / (np.median(rim) if rim.size else np.sqrt(edges.strength.max()) or 1)
+    return max(float(1 / (1 + rough / ROUGH + edges.map[window][depth > 2].mean() / CLUTTER)), 0.1)
 
 
 class Morph:
@@ -128,9 +136,9 @@ class Morph:
         self._edges = Edges(self.view, settings.edge_smoothing, settings.edge_threshold)
         self._set(self._rounded(guide.start))
         self._roi = guide.predict(self._interior) if self._interior.size else None
-        self._k = 1.0 if self._roi is None else 1 / edge_confidence(self._edges.map, self._roi)
-        if settings.intensity_weight is not None:
-            self._k = settings.intensity_weight
+        self._k = settings.intensity_weight or 0.0
+        if settings.intensity_weight is None and self._roi is not None and self._roi.region.size:
+            self._k = 1 / edge_confidence(self._edges, self._roi)
         self._lattice = Lattice.over(self._phi.window, self._spacing(self._interior.size))
         self._q = self._lattice.zeros()
 

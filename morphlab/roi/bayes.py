@@ -31,10 +31,11 @@ STRONGEST_ODDS = 20.0  # what appearance counts for, at most, against a prior
 QUANTILES = 256  # of a marked region, that stand for its density
 
 
-def histogram_module(levels: np.ndarray, width: float, learnt: np.ndarray | None = None) -> Likelihoods:
+def histogram_module(levels: np.ndarray, width: float, learnt: np.ndarray | None = None, power: float = 1) -> Likelihoods:
     """Eqs. 6 and 7 for independent features: `levels` is uint8, with the features along its last axis.
 
     The object's density comes from the model as it evolves, or from `learnt`: a row of levels per feature.
+    Each feature's likelihoods are raised to `power`.
     """
     features = [np.ascontiguousarray(levels[..., k]) for k in range(levels.shape[-1])]
     overall = [kernel_density(feature, width) for feature in features]
@@ -47,7 +48,8 @@ def histogram_module(levels: np.ndarray, width: float, learnt: np.ndarray | None
             )
             # Eq. 7 goes negative where the object is much likelier than the image, hence the floor.
             rest = np.maximum(2 * everywhere - density, 0.1 * everywhere + 1e-12)
-            inside, outside = inside * density.take(feature[window]), outside * rest.take(feature[window])
+            cells = feature[window].astype(np.intp)
+            inside, outside = inside * (density**power).take(cells), outside * (rest**power).take(cells)
         return inside, outside
 
     return likelihoods
@@ -102,16 +104,8 @@ class Intensity(Settings):
                 )
             learnt = quantise(np.clip((np.array(self.samples) - view.reference) / view.unit, 0, LEVELS - 1))
         levels = quantise(blur(view.values, self.smoothing, len(view.shape)))
-        each = histogram_module(levels, self.kernel_width, learnt)
-        if channels == 1:
-            return each
-
-        def likelihoods(model: Region, window: Window) -> tuple[np.ndarray, np.ndarray]:
-            # Colours rise and fall together, so their product would count the same evidence several times.
-            inside, outside = each(model, window)
-            return inside ** (1 / channels), outside ** (1 / channels)
-
-        return likelihoods
+        # Colours rise and fall together, so their plain product would count the same evidence several times.
+        return histogram_module(levels, self.kernel_width, learnt, 1 / channels)
 
 
 def numbers(given: Any, ndim: int, wanted: str) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 from torch import Tensor
 from torch.nn import functional
 
+from ..data import phantoms
 from ..features.edges import blur
 from ..features.view import Scene
 from ..roi.learnt.heart import CELLS, MAPS, NEIGHBOURS, SIDE, WIDE, Pose, heart_inputs, tiles, within
@@ -90,6 +91,15 @@ class Hearts:
         dice = (2 * (found * parts).sum((0, 2, 3)) + 1) / ((found + parts).sum((0, 2, 3)) + 1)
         told = functional.binary_cross_entropy_with_logits(numbers[:, 0], (up > 0).float(), up.abs())
         return 1 - dice.mean() + 3 * entropy + 0.1 * told
+
+
+def phantom_hearts() -> list[Scan]:
+    """Two synthetic hearts in two phases. Unlike ACDC's stacks, theirs reach well past both ends."""
+    made = [phantoms.heart_mr_stack(contraction=share, rng=rng) for rng in (100, 101) for share in (0, 0.9)]
+    return [
+        Scan("phantom", one.image.values[..., None], {part: one.parts[part].values for part in PARTS}, (9, 1.4, 1.4))
+        for one in made
+    ]
 
 
 def _heart(rng: np.random.Generator, scan: Scan, true: Pose) -> Sample:

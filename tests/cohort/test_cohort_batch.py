@@ -55,7 +55,7 @@ def test_hearts_get_volumes_and_an_ejection_fraction(tmp_path):
     expected = ml.cardiac_function(*truths).iloc[0]
     row = cohort.function.set_index(["patient", "method"]).loc["P02", "reader"]
     assert (row.edv_ml, row.ejection_fraction) == pytest.approx((expected.edv_ml, expected.ejection_fraction))
-    assert cohort.agreement.query("method == 'reader'").bias.tolist() == [0] * 4
+    assert cohort.agreement.query("method == 'reader'").bias.tolist() == [0] * 5
     assert len(cohort.bland_altman("acwe").axes) == 3
     with pytest.raises(ml.InputError, match="another table"):
         ml.example_cohort(tmp_path, patients=2)
@@ -184,7 +184,7 @@ def test_the_least_confident_come_first(table):
     cohort = batch(table)
     statuses = ["converged", "iteration limit", "converged", "failed", "leaked"]
     cohort.results = cohort.results.loc[[0] * 5].reset_index()
-    cohort.results = cohort.results.assign(status=statuses, confidence=[0.9, 0.8, 0.2, None, 0.95])
+    cohort.results = cohort.results.assign(case=list("abcde"), status=statuses, confidence=[0.9, 0.8, 0.2, None, 0.95])
     assert cohort.doubtful().index.tolist() == [3, 4, 2, 1, 0]
 
 
@@ -239,12 +239,18 @@ def test_a_folder_of_version_1(tmp_path):
     shutil.copytree(SAMPLE, tmp_path, dirs_exist_ok=True)
     cohort = ml.Cohort(tmp_path / "out")
     place = Place(cohort.folder, "c0", "acwe")
-    assert place.finished(place.stored()["key"])["values"]["pixels"] == cohort.results.pixels[0] == 249
+    assert place.finished(place.stored()["key"])["values"][""]["pixels"] == cohort.results.pixels[0] == 249
     assert cohort.review("c0").result.mask.sum() == 249
     manifest = cohort.folder / "batch.json"
-    manifest.write_text(manifest.read_text().replace('"version": 1', '"version": 2'))
-    with pytest.raises(ml.InputError, match="version 1"):
+    manifest.write_text(manifest.read_text().replace('"version": 1', '"version": 3'))
+    with pytest.raises(ml.InputError, match="version 2"):
         ml.Cohort(cohort.folder)
+
+
+def test_a_folder_of_version_2(tmp_path):
+    shutil.copytree(SAMPLE.with_name("version-2"), tmp_path, dirs_exist_ok=True)
+    cohort = ml.Cohort(tmp_path / "out")
+    assert cohort.review("c0").result.mask.sum() == cohort.results.pixels[0] == 249
 
 
 def test_acdc_has_twenty_patients_with_both_phases(public_data, tmp_path):

@@ -55,7 +55,7 @@ def test_a_cohort_table_is_replaced_only_on_request(scan):
     panel.names["table"].value = "cases.csv"
     panel.buttons["table"].click()
     assert path.read_text() == "image,y,x\n"
-    panel.buttons["table"].click()
+    panel.replace.click()
     assert path.read_text().startswith("object,")
     bench.export(path)
 

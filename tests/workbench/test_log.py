@@ -106,7 +106,7 @@ def test_a_log_that_an_editor_saved_goes_on(rod, resave):
         (lambda text: text.replace(b'"n":2,', b'"n:2,'), "line 3 of a.jsonl is damaged"),
         (lambda text: text.replace(b'"plane":[2]', b'"plane":[20]'), "action 2 is damaged"),
         (lambda text: text.replace(b'"runs":[', b'"runs":[99999999999,'), "action 1 is damaged"),
-        (lambda text: text.replace(b'"version": 1', b'"version": 2'), "upgrade morphlab"),
+        (lambda text: text.replace(b'"version": 2', b'"version": 3'), "upgrade morphlab"),
         (lambda text: b'{"cells": []}', "not a morphlab log"),
         (lambda text: bytes(range(256)), "not a morphlab log"),
     ],

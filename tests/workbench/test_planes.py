@@ -114,7 +114,7 @@ def test_each_structure_keeps_one_named_label(pair):
     assert "with label 2" in ui.do("seed", points=[[32, 96]])["facts"][2]
     assert "Dice 0.000 with label 2" in ui.do("seed", points=[[32, 32]])["facts"]
     ui.tab("Measure").label.value = 1
-    assert ui.canvas.scene["facts"][2].startswith("Dice 0.9")
+    assert ui.canvas.scene["facts"][2] > "Dice 0.95"
 
 
 def test_a_start_is_loaded_over_the_default_log_once(pair):
@@ -157,7 +157,7 @@ def test_a_version_1_log_becomes_version_2_at_its_first_new_action_and_keeps_its
     shutil.copytree(SAMPLES, "old")
     session = ml.Session.open("old/log-v1.jsonl")
     before, actions, text = session.result.labels, session.actions, session.log.read_text()
-    session.box((3, 14, 14), (3, 50, 50))
+    session.box((3, 4, 4), (3, 28, 28))
     assert json.loads(session.log.read_text().splitlines()[0])["version"] == 2
     assert session.log.read_text().splitlines()[1:-1] == text.splitlines()[1:]
     again = ml.Session.open("old/log-v1.jsonl")

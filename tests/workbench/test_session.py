@@ -193,7 +193,7 @@ def test_settings_redo_the_seeded_slice_and_replay(rod, tmp_path):
         (lambda s: s.seed((5, 5)), "one number for each"),
         (lambda s: s.seed((3, 5, 5), -1), "positive radius"),
         (lambda s: s.through((6, 5, 5)), "no boundary to correct"),
-        (lambda s: s.include([(3, 5, 5), (4, 5, 5)]), "one slice"),
+        (lambda s: s.include([(3, 5, 5), (4, 6, 6)]), "one slice"),
         (lambda s: s.polygon([(3, 5, 5), (3, 9, 9)]), "no area"),
         (lambda s: s.propagate(6), "nothing to propagate"),
         (lambda s: s.propagate(3, "t"), "cannot propagate"),

@@ -240,6 +240,7 @@ def test_with_no_image_it_opens_a_file_or_an_example_and_lets_go_of_the_last(rod
     bench.session.seed((3, 32, 32))
     assert ml.Workbench(log=bench.log).result.mask.equals(bench.result.mask)
     bench._panels.wait()
+    bench._warming.join()
     last = weakref.ref(bench.session)
     opener.example.value = "heart-mr"
     opener.buttons[0].click()
