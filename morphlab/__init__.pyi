@@ -1,8 +1,10 @@
 from . import data as data
+from . import parts as parts
 from . import plot as plot
 from .cohort.example import example_cohort as example_cohort
 from .cohort.results import Cohort as Cohort
 from .cohort.run import batch as batch
+from .cohort.statistics import paired_tests as paired_tests
 from .data import phantoms as phantoms
 from .errors import InputError as InputError
 from .evolution import Method as Method

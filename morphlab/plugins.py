@@ -95,7 +95,9 @@ def _contents(thing: Any) -> list[Any]:
 
 def _is_written(name: str, value: Any) -> bool:
     """Whether the user wrote this attribute, and not `dataclass` or Python."""
-    return not name.startswith(("__", "_abc")) or (inspect.isfunction(value) and name in ("__call__", "__post_init__"))
+    return not name.startswith(("__", "_abc")) or (
+        inspect.isfunction(value) and name in ("__call__", "__post_init__")
+    )
 
 
 def names_in(code: CodeType) -> set[str]:

@@ -175,7 +175,12 @@ def _check_names(names: Sequence[str]) -> None:
 
 
 def _jobs(
-    row: Row, methods: Sequence[tuple[str, Method]], settings: Json, out: Path, mode: Mode, exports: tuple[str, ...]
+    row: Row,
+    methods: Sequence[tuple[str, Method]],
+    settings: Json,
+    out: Path,
+    mode: Mode,
+    exports: tuple[str, ...],
 ) -> Iterator[Job]:
     def job(name: str, **source: Any) -> Job:
         return Job(row, Place(out, row.case, name), code_version(), mode, exports=exports, **source)

@@ -181,6 +181,17 @@ def comparisons(observed: pd.DataFrame) -> pd.DataFrame:
     return table.assign(p_holm=holm(table["p"].to_numpy(float)))
 
 
+def paired_tests(scores: pd.DataFrame, value: str = "dice") -> pd.DataFrame:
+    """`comparisons` for a table from `evaluate`, in each group alone, with the case as the unit."""
+    cases = scores["case"]
+    observed = scores.assign(
+        structure=scores["group"], patient=cases, unit=cases, measure="dice", value=scores[value]
+    )
+    table = by_structure(comparisons, observed).drop(columns=["measure", "missing"])
+    table = table.assign(p_holm=holm(table["p"].to_numpy(float)))
+    return table.rename(columns={"structure": "group", "patients": "cases"})
+
+
 def _signed_rank(gaps: np.ndarray) -> float:
     gaps = gaps.round(12)  # so that equal results tie, whatever the order of their sums
     return float(scipy.stats.wilcoxon(gaps[gaps != 0]).pvalue) if np.count_nonzero(gaps) > 1 else 1.0

@@ -4,12 +4,13 @@ from . import phantoms
 from .case import Case
 from .catalogue import cases, example, examples, groups
 from .folder import folder_cases
-from .perturb import faded, noisy, reseeded, straddling
+from .perturb import blood_pool, faded, noisy, reseeded, straddling
 from .registry import Dataset, datasets, fetch
 
 __all__ = [
     "Case",
     "Dataset",
+    "blood_pool",
     "cases",
     "datasets",
     "example",

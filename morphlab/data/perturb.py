@@ -1,4 +1,4 @@
-"""Harder copies of a labelled 2D case, for tests of robustness. Each is the same at every call."""
+"""Changed copies of a labelled case, mostly harder ones. Each is the same at every call."""
 
 import zlib
 from dataclasses import replace
@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..errors import InputError
+from ..shapes.components import fill_holes, piece_under
 from ..shapes.seeds import POINT_RADIUS
 from .case import Case
 
@@ -17,6 +18,22 @@ def noisy(case: Case, level: float) -> Case:
     return replace(
         case, image=case.image + (spread * _rng(case).standard_normal(case.image.shape)).astype("f4")
     )
+
+
+def blood_pool(case: Case) -> Case:
+    """The ventricle as the papers draw it, without papillary muscles: a model-labelled truth.
+
+    In each slice it is the largest piece of the label that is brighter than midway between blood and wall.
+    """
+    assert case.truth is not None
+    pools = case.truth.values.copy()
+    for index in np.ndindex(pools.shape[:-2]):
+        if (label := pools[index]).any():
+            values = ndimage.gaussian_filter(case.image.values[index].astype(float), 0.5)
+            wall = values[ndimage.binary_dilation(label, iterations=3) & ~label]
+            bright = label & (values > (np.percentile(values[label], 75) + np.median(wall)) / 2)
+            pools[index] = fill_holes(piece_under(bright, bright))
+    return replace(case, truth=case.truth.copy(data=pools))
 
 
 def reseeded(case: Case, *, offset: float = 0.0, size: float = 0.4) -> Case:

@@ -119,7 +119,9 @@ def edge_confidence(edges: Edges, roi: ROI) -> float:
 
     Ours is 1 for an even ROI. It falls to 0.1 as the gradient inside grows, beside that on the boundary.
     """
-    window = widened(widened(roi.probability.window, -2), 0, edges.view.shape)  # the prediction ends at no edge
+    window = widened(
+        widened(roi.probability.window, -2), 0, edges.view.shape
+    )  # the prediction ends at no edge
     depth, slope = roi.distance.over(window), np.sqrt(edges.strength[window])
     deep, rim = slope[depth > 4], slope[(np.abs(depth) < 1) & (slope > 0)]
     if not deep.size:

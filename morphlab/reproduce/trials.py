@@ -11,8 +11,7 @@ from ..evolution import Method, Outcome, Status
 from ..measurements.compare import compare
 from ..result import Result
 from ..segmentation import segment
-from ..shapes.components import fill_holes, piece_under
-from ..shapes.seeds import place
+from .peers import tidied
 
 
 def first_roi(case: Case, method: str | Method = "avm") -> Result:
@@ -27,10 +26,7 @@ def first_roi(case: Case, method: str | Method = "avm") -> Result:
 
 def tidied_dice(case: Case, result: Result) -> float:
     """The Dice after the clean-up that a user would script: the piece under the seed, with holes filled."""
-    mask = result.mask.values
-    seed = place(case.seed, case.image)[()].within(tuple(slice(0, n) for n in mask.shape))
-    piece = piece_under(mask, seed)
-    return compare(fill_holes(piece if piece.any() else mask), case.truth).dice
+    return compare(tidied(result.mask.values, case), case.truth).dice
 
 
 def corrected(case: Case, method: str | Method = "avm", *, clicks: int = 3) -> Iterator[tuple[list, Result]]:

@@ -31,7 +31,9 @@ STRONGEST_ODDS = 20.0  # what appearance counts for, at most, against a prior
 QUANTILES = 256  # of a marked region, that stand for its density
 
 
-def histogram_module(levels: np.ndarray, width: float, learnt: np.ndarray | None = None, power: float = 1) -> Likelihoods:
+def histogram_module(
+    levels: np.ndarray, width: float, learnt: np.ndarray | None = None, power: float = 1
+) -> Likelihoods:
     """Eqs. 6 and 7 for independent features: `levels` is uint8, with the features along its last axis.
 
     The object's density comes from the model as it evolves, or from `learnt`: a row of levels per feature.

@@ -97,7 +97,12 @@ def phantom_hearts() -> list[Scan]:
     """Two synthetic hearts in two phases. Unlike ACDC's stacks, theirs reach well past both ends."""
     made = [phantoms.heart_mr_stack(contraction=share, rng=rng) for rng in (100, 101) for share in (0, 0.9)]
     return [
-        Scan("phantom", one.image.values[..., None], {part: one.parts[part].values for part in PARTS}, (9, 1.4, 1.4))
+        Scan(
+            "phantom",
+            one.image.values[..., None],
+            {part: one.parts[part].values for part in PARTS},
+            (9, 1.4, 1.4),
+        )
         for one in made
     ]
 

@@ -56,8 +56,11 @@ class RealExamples:
         values = (values - values.min()) ** np.float32(log_uniform(rng, 0.75, 1.33))
         return Example(values, [target.region], outer=target.structure == "epicardium")
 
-    def pair(self, rng: np.random.Generator) -> Example:
-        """An object in two slices of a volume; or in one slice and a moved copy, as in two frames."""
+    def pair(self, rng: np.random.Generator, untouched: bool = False) -> Example:
+        """An object in two slices of a volume; or in one slice and a moved copy, as in two frames.
+
+        If `untouched`, its values stay as they are.
+        """
         along_z = rng.random() < 0.8 and self._stacked[-1] > 0
         target = self.target(rng, along_z)
         scan, (grid, zoom) = target.scan, _random_grid(rng, target, reach=3.2)
@@ -82,7 +85,8 @@ class RealExamples:
         for plane in planes:
             values, mask = _warped(*plane)
             same = deepcopy(scanner)
-            made.append((imaged(same, rng, recoloured(same, values, mask), real=True), [Region.of(mask)]))
+            values = values if untouched else imaged(same, rng, recoloured(same, values, mask), real=True)
+            made.append((values, [Region.of(mask)]))
         return Example(*made[1], zoom, before=Example(*made[0]), gap=gap)
 
 

@@ -39,4 +39,4 @@ class Source:
         """Objects in two neighbouring planes."""
         if self.real is None or rng.random() < SYNTHETIC_PAIRS * self.made_up:
             return synthetic.scene_pair(rng, self.real)
-        return self.real.pair(rng)
+        return self.real.pair(rng, rng.random() < self.untouched)

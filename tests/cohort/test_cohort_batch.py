@@ -184,7 +184,9 @@ def test_the_least_confident_come_first(table):
     cohort = batch(table)
     statuses = ["converged", "iteration limit", "converged", "failed", "leaked"]
     cohort.results = cohort.results.loc[[0] * 5].reset_index()
-    cohort.results = cohort.results.assign(case=list("abcde"), status=statuses, confidence=[0.9, 0.8, 0.2, None, 0.95])
+    cohort.results = cohort.results.assign(
+        case=list("abcde"), status=statuses, confidence=[0.9, 0.8, 0.2, None, 0.95]
+    )
     assert cohort.doubtful().index.tolist() == [3, 4, 2, 1, 0]
 
 

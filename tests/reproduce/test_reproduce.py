@@ -8,6 +8,7 @@ from urllib.error import URLError
 from urllib.request import ProxyHandler, build_opener
 
 import nbformat
+import pandas as pd
 import psutil
 import pytest
 
@@ -134,6 +135,38 @@ def test_every_figure_and_validation_notebook_matches_its_baseline(reproduce, tm
             o for cell in nbformat.read(folder / chosen.path.name, 4).cells for o in cell.get("outputs", [])
         ]
         assert not [o.text for o in outputs if "Warning" in o.get("text", "")]
+
+
+def test_the_notebooks_that_users_copy_run_and_compare_names_their_data(reproduce, tmp_path):
+    for kind in ("image", "truth"):
+        (folder := tmp_path / "kidneys" / {"image": "images", "truth": "masks"}[kind]).mkdir(parents=True)
+        for n in range(3):
+            ml.write(getattr(ml.phantoms.brain_mr(rng=n), kind), folder / f"{n}.nii")
+    words = [
+        "compare",
+        "heart",
+        "lesson-iteration",
+        "lesson-term",
+        "-p",
+        "folder",
+        "kidneys",
+        "-p",
+        "per_group",
+        "1",
+    ]
+    failure, printed = reproduce(*words, "--out", "out")
+    assert not failure, printed
+    tests = pd.read_csv(tmp_path / "out/builtin/compare/tests.csv")
+    assert set(tests.data) == {"kidneys"} and {"gvf", "acwe"} <= set(tests.against)
+    assert "Ejection fraction, %" in set(pd.read_csv(tmp_path / "out/builtin/heart/function.csv").measure)
+    by_hand, term = (
+        Record.load(tmp_path / f"out/builtin/lesson-{name}").claims for name in ("iteration", "term")
+    )
+    assert [claim["holds"] for claim in [*by_hand, term[0]]] == [True] * 3
+    ablation = pd.read_csv(tmp_path / "out/builtin/lesson-term/ablation.csv").query(
+        "method == 'no midway term'"
+    )
+    assert (ablation.gain != 0).tolist() == [True, True]
 
 
 def test_lab_serves_the_notebooks_and_keeps_the_users_edits(tmp_path, monkeypatch):
