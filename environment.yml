@@ -6,6 +6,7 @@ channels:
 dependencies:
   - python>=3.11,<3.14
   - anywidget>=0.9
+  - cloudpickle>=3.0
   - dask-core>=2025.4
   - distributed>=2025.4
   - imagecodecs>=2026.3.6

@@ -22,7 +22,12 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Reordering sums lets loops vectorise. The flags that assume no NaN or infinity stay off.
 _FAST_MATH = ("arcp", "contract", "nsz", "reassoc")
 # Unless callees are inlined, a kernel rounds differently in the run that compiles it than in later ones.
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "forceinline": True}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "forceinline": True,
+    "no_cfunc_wrapper": True,
+}
 
 # numba compiles a kernel anew for each literal number that it is passed, unless that is cast.
 int64: Any = np.int64

@@ -46,10 +46,15 @@ idle = Idle()
 idle.on_msg(lambda widget, place, _: setattr(widget, "answer", [*place, widget.answer[2] + 1]))
 idle
 '''
-WATCH = """name => {
+VOLUME = """
+volume = np.broadcast_to(values.astype(np.int16), (300, 512, 512)) + np.arange(300, dtype=np.int16)[:, None, None]
+solid = np.hypot(*np.ogrid[-256:256, -256:256]) < np.sqrt(np.maximum(120**2 - (np.arange(300) - 150.0) ** 2, 0))[:, None, None]
+bench.open(ml.as_image(volume, "zyx", 0.8), start=solid)
+"""
+WATCH = """([name, event]) => {
     const node = document.querySelector(name), before = node.dataset.drawn;
     let start;
-    node.addEventListener("pointerup", () => (start = performance.now()), { capture: true, once: true });
+    node.addEventListener(event, () => (start = performance.now()), { capture: true, once: true });
     window.timed = new Promise((resolve, reject) => {
         setTimeout(() => reject(new Error(`${name} did not answer`)), 30000);
         const observer = new MutationObserver(() => {
@@ -64,7 +69,7 @@ WATCH = """name => {
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder, notebook(folder, BENCH, IDLE, height=2100) as lab:
+    with tempfile.TemporaryDirectory() as folder, notebook(folder, BENCH, IDLE, VOLUME, height=2100) as lab:
         lab.run(0), lab.run(1)
         page, times = lab.page, defaultdict(list)
         idle = page.locator(".no-work").bounding_box()
@@ -73,17 +78,29 @@ def main():
         for y, x in centre + np.random.default_rng(0).uniform(-12, 12, (CLICKS, 2)):
             places = {".ml-canvas": lab.at(y, x, (512, 512)), ".no-work": (idle["x"] + x, idle["y"] + y)}
             for (kind, hold), (name, place) in product(HOLDS.items(), places.items()):
-                page.evaluate(WATCH, name)
+                page.evaluate(WATCH, [name, "pointerup"])
                 page.mouse.click(*place, delay=hold)
                 times[kind, name].append(page.evaluate("timed"))
                 page.wait_for_timeout(400)  # the measurements follow, as they would between a user's clicks
         assert lab.python("len(bench.session.actions)") == CLICKS * len(HOLDS)
         truth = "scipy.ndimage.zoom(heart.truth.values, zoom, order=0)"
         print(f"Dice of the last click: {lab.python(f'ml.compare(bench.result.mask, {truth}).dice'):.3f}")
+        lab.run(2)
+        page.get_by_text("Across x").wait_for()
+        page.wait_for_timeout(4000)
+        for axis, turn in product(range(3), range(CLICKS)):
+            page.locator(".ml-stage").nth(axis).hover()
+            page.evaluate(WATCH, [".ml-canvas", "wheel"])
+            page.mouse.wheel(0, 100 if turn % 8 < 5 else -100)
+            times["scroll", axis].append(page.evaluate("timed"))
+            page.wait_for_timeout(100)
     rows = {"first click": times["click", ".ml-canvas"][0]}
     for kind in HOLDS:
         ours, idle = (np.median(times[kind, name], axis=0) for name in places)
         rows |= {f"{kind}: no work": idle, f"{kind}: workbench": ours, f"{kind}: ratio": ours / idle}
+    for axis, dim in enumerate("zyx"):
+        ours = np.median(times["scroll", axis], axis=0)
+        rows |= {f"scroll {dim}": ours, f"scroll {dim}: ratio": ours / rows["tap: no work"]}
     print(f"{f'Medians of {CLICKS}, ms':20}{'drawn':>8}{'shown':>8}")
     for name, (drawn, shown) in rows.items():
         print(f"{name:20}{drawn:8.2f}{shown:8.2f}")

@@ -36,7 +36,6 @@ def smooth(points: np.ndarray, tension: float, rigidity: float) -> np.ndarray:
     return out
 
 
-@kernel
 def advance(
     contour: np.ndarray,
     move: np.ndarray,
@@ -52,12 +51,6 @@ def advance(
     contour stays within a view of `rows` by `columns`. One that has turned inside out comes back empty.
     """
     sign = 1.0 if area(contour) > 0 else -1.0
-    moved = np.empty_like(contour)
-    for i in range(len(contour)):
-        moved[i, 0], moved[i, 1] = contour[i, 0] + move[i, 0], contour[i, 1] + move[i, 1]
-    moved = smooth(moved, tension, rigidity)
-    for i in range(len(moved)):
-        moved[i, 0] = min(max(moved[i, 0], -0.5), rows - 0.5)
-        moved[i, 1] = min(max(moved[i, 1], -0.5), columns - 0.5)
-    moved = untangle(moved, sign)
+    moved = smooth(contour + move, float(tension), float(rigidity))
+    moved = untangle(np.minimum(np.maximum(moved, -0.5), (rows - 0.5, columns - 0.5)), sign)
     return respace(moved, spacing) if sign * area(moved) > 0.5 else np.empty((0, 2))

@@ -58,25 +58,18 @@ def resample(contour: np.ndarray, count: int) -> np.ndarray:
     return out
 
 
-@kernel
 def respace(contour: np.ndarray, spacing: float) -> np.ndarray:
     """Resample with points about `spacing` apart, and at least 12 of them."""
     return resample(contour, max(12, int(perimeter(contour) / spacing + 0.5)))
 
 
-@kernel
 def untangle(contour: np.ndarray, sign: float) -> np.ndarray:
     """Cut the contour wherever it crosses itself, keeping the loop of greater `sign` * area."""
     while True:
         i, j = _first_crossing(contour)
         if i < 0:
             return contour
-        n = len(contour)
-        between, rest = np.empty((j - i, 2)), np.empty((n - j + i, 2))
-        for k in range(n):
-            point = contour[(i + 1 + k) % n]
-            loop, row = (between, k) if k < j - i else (rest, k - j + i)
-            loop[row, 0], loop[row, 1] = point[0], point[1]
+        between, rest = contour[i + 1 : j + 1], np.concatenate([contour[j + 1 :], contour[: i + 1]])
         contour = between if sign * area(between) > sign * area(rest) else rest
 
 

@@ -1,10 +1,11 @@
-"""Between contours and cells: the one home of half-pixel rules.
+"""Between contours and cells.
 
 Cell centres lie at whole numbers. A cell belongs to a shape if its centre does, and the boundary of a mask
 runs midway between cells, so `fill(outline(region))` gives the region back.
 """
 
 from collections.abc import Sequence
+from math import ceil
 
 import numpy as np
 
@@ -16,14 +17,15 @@ def fill(contours: Sequence[np.ndarray], shape: Sequence[int]) -> Region:
     """The cells of an array of `shape` that lie in an outer contour and not in a hole."""
     if not len(contours):
         return Region.empty()
-    top, left, bottom, right = _bounds(contours[0] if len(contours) == 1 else np.concatenate(contours))
+    rows, columns = (contours[0] if len(contours) == 1 else np.concatenate(contours)).T
+    top, left, bottom, right = map(ceil, (rows.min(), columns.min(), rows.max(), columns.max()))
     top, left, bottom, right = max(top, 0), max(left, 0), min(bottom, shape[0]), min(right, shape[1])
     if top >= bottom or left >= right:
         return Region.empty()
     crossings = np.zeros((bottom - top, right - left + 1), np.int8)
     for contour in contours:
         _mark_crossings(contour, top, left, crossings)
-    return Region(_wound(crossings), (top, left))
+    return Region(crossings[:, :-1].cumsum(axis=1, dtype=np.int8) > 0, (top, left))
 
 
 def trace(level: Field) -> list[np.ndarray]:
@@ -96,15 +98,6 @@ def _trilinear(values: np.ndarray, points: np.ndarray, front: int, top: int, lef
 
 
 @kernel
-def _bounds(points: np.ndarray) -> tuple[int, int, int, int]:
-    top, left, bottom, right = np.inf, np.inf, -np.inf, -np.inf
-    for i in range(len(points)):
-        top, bottom = min(top, points[i, 0]), max(bottom, points[i, 0])
-        left, right = min(left, points[i, 1]), max(right, points[i, 1])
-    return int(np.ceil(top)), int(np.ceil(left)), int(np.ceil(bottom)), int(np.ceil(right))
-
-
-@kernel
 def _mark_crossings(contour: np.ndarray, top: int, left: int, crossings: np.ndarray) -> None:
     """Add 1 where a row enters the contour and -1 where it leaves."""
     rows, columns = crossings.shape
@@ -117,17 +110,6 @@ def _mark_crossings(contour: np.ndarray, top: int, left: int, crossings: np.ndar
         for row in range(max(int(np.ceil(y0)), 0), min(int(np.ceil(y1)), rows)):
             column = int(np.ceil(x0 + (row - y0) / (y1 - y0) * (x1 - x0)))
             crossings[row, min(max(column, 0), columns - 1)] += winding
-
-
-@kernel
-def _wound(crossings: np.ndarray) -> np.ndarray:
-    mask = np.empty((crossings.shape[0], crossings.shape[1] - 1), np.bool_)
-    for y in range(mask.shape[0]):
-        winding = 0
-        for x in range(mask.shape[1]):
-            winding += crossings[y, x]
-            mask[y, x] = winding > 0
-    return mask
 
 
 @kernel

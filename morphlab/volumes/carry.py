@@ -1,10 +1,10 @@
 """One step of propagation: start from an object's boundary in one plane, and find it in another."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ..evolution import Method, Outcome, Status, converge, joined
 from ..features.view import Frame, Scene
-from ..jit import kernel
 from ..shapes.components import sizeable
 from ..shapes.distance import distance_map
 from ..shapes.prompt import Previous, Prompt
@@ -13,6 +13,7 @@ from ..shapes.region import Region
 PATCH, SLACK = 24, 8  # the cells that are compared round the object, and the most that they may have shifted
 RIM = 0.4  # of the object's depth
 LEAST_DICE = 0.6  # with the plane before, for methods that give no confidence
+_SHIFTS = np.indices((2 * SLACK + 1,) * 2).reshape(2, -1).T - SLACK
 
 
 def carry(method: Method, source: Scene, outcome: Outcome, target: Scene, gap: float) -> tuple[Outcome, bool]:
@@ -60,33 +61,11 @@ def _continues(found: Outcome, before: Region) -> bool:
     return found.region.dice(before) >= LEAST_DICE
 
 
-@kernel
 def _best_shift(before: np.ndarray, after: np.ndarray) -> tuple[int, int, float]:
     """Normalised cross-correlation, less a little for each cell of shift, so that in doubt nothing moves."""
-    patch, around = np.zeros(after.shape, np.float32), np.empty(after.shape, np.float32)
-    for values, out in ((after, around), (before, patch)):
-        mean, spread = values.sum() / values.size, 1e-300
-        for value in values.flat:
-            spread += (value - mean) ** 2
-        for y in range(len(values)):
-            for x in range(len(values)):
-                out[y, x] = (values[y, x] - mean) / np.sqrt(spread)
-    # With rows of one length, each shift is one long run, which vectorises.
-    shifts, flat, length = 2 * SLACK + 1, around.reshape(-1), (PATCH - 1) * len(after) + PATCH
-    template, used = patch.reshape(-1), np.zeros(after.size, np.float32)
-    for i in range(length):
-        used[i] = i % len(after) < PATCH
-    best, down, right, match = -np.inf, 0, 0, 0.0
-    for dy in range(shifts):
-        for dx in range(shifts):
-            product = total = squares = np.float32(0)
-            for i in range(length):
-                value = flat[np.uint64(dy * len(after) + dx + i)] * used[i]
-                product += template[i] * value
-                total += value
-                squares += value * value
-            correlation = product / np.sqrt(max(float(squares - total * total / PATCH**2), 1e-6))
-            gain = correlation - 0.02 * np.hypot(dy - SLACK, dx - SLACK)
-            if gain > best:
-                best, down, right, match = gain, dy - SLACK, dx - SLACK, correlation
-    return down, right, match
+    template, around = ((values - values.mean()) / (values.std() or 1) for values in (before, after))
+    windows = sliding_window_view(around.astype(np.float32), before.shape).reshape(-1, before.size)
+    spread = np.einsum("ij,ij->i", windows, windows) / before.size - windows.mean(axis=1) ** 2
+    matches = windows @ template.ravel().astype(np.float32) / before.size / np.sqrt(np.maximum(spread, 1e-3))
+    best = int((matches - 0.02 * np.hypot(*_SHIFTS.T)).argmax())
+    return *_SHIFTS[best].tolist(), float(matches[best])
