@@ -26,7 +26,7 @@ def fetch(page: str) -> bytes:
         address = f"{info['url']}{page}?token={info['token']}"
         with build_opener(ProxyHandler({})).open(address, timeout=60) as answer:
             return answer.read()
-    except (StopIteration, ValueError, URLError):
+    except StopIteration, ValueError, URLError:
         return b""
 
 

@@ -153,14 +153,14 @@ class Outcome:
         """Whether the outline is the user's own."""
         return self.status is Status.DRAWN or self.as_given
 
-    def cut_to(self, region: Region) -> "Outcome":
+    def cut_to(self, region: Region) -> Outcome:
         if region.size == self.region.size == region.overlap(self.region):
             return self
         return replace(
             self, region=region, traced=None, status=self.status if region.size else Status.COLLAPSED
         )
 
-    def hollowed(self, inner: Sequence["Outcome"], taken: Region) -> "Outcome":
+    def hollowed(self, inner: Sequence[Outcome], taken: Region) -> Outcome:
         """Without `taken`, the pixels of `inner`. If those lie wholly inside, their contours become holes."""
         ring = self.cut_to(self.region.without(taken))
         inner = [one for one in inner if one.region.overlap(self.region)]
@@ -170,7 +170,7 @@ class Outcome:
             return ring
         return replace(ring, traced=[*self.traced, *(c[::-1].copy() for one in inner for c in one.contours)])
 
-    def judged(self) -> "Outcome":
+    def judged(self) -> Outcome:
         """A model that came to rest at a boundary that is probably wrong is doubtful."""
         unsure = self.status is Status.CONVERGED and self.confidence is not None and self.confidence < DOUBT
         return replace(self, status=Status.DOUBTFUL) if unsure else self

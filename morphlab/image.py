@@ -161,7 +161,7 @@ def _checked_spacing(spacing: float | Sequence[float], space: list[str]) -> np.n
     problem = InputError(f"spacing must be a positive length in mm for each of {space}, not {spacing!r}")
     try:
         lengths = np.asarray(spacing, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise problem from None
     if lengths.shape not in ((), (len(space),)) or not np.all(np.isfinite(lengths) & (lengths > 0)):
         raise problem

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
@@ -16,8 +16,6 @@ from numba.core.caching import FunctionCache, NullCache
 from numba.core.runtime import rtsys
 
 from .plugins import names_in
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 # Reordering sums lets loops vectorise. The flags that assume no NaN or infinity stay off.
 _FAST_MATH = ("arcp", "contract", "nsz", "reassoc")
@@ -34,12 +32,12 @@ int64: Any = np.int64
 _listeners: list[Callable[[], None]] = []
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile on first use and cache on disk. Kernels are serial and release the GIL, so threads scale."""
     compiled: Any = numba.njit(fastmath=set(_FAST_MATH), **_OPTIONS)(function)
     try:
         compiled._cache = _Cache(function)
-    except (RuntimeError, OSError):  # neither the package nor the user's cache folder can be written
+    except RuntimeError, OSError:  # neither the package nor the user's cache folder can be written
         compiled._cache = _NoCache()
     return compiled
 
@@ -59,7 +57,7 @@ def marker() -> Path | None:
     changed = max(path.stat().st_mtime_ns for path in Path(__file__).parent.rglob("*.py"))
     try:
         return Path(_Cache(marker).cache_path, f"compiled-{numba.__version__}-{changed}")
-    except (RuntimeError, OSError):
+    except RuntimeError, OSError:
         return None
 
 

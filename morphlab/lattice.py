@@ -59,10 +59,10 @@ def _closed_up(
 def boxed(values: np.ndarray, start: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
     """A (z, y, x) box of `shape` with `values` at `start` and zeros elsewhere; and the part of them in it."""
     low, high = np.clip(start, 0, shape), np.clip(start + values.shape[1:], 0, shape)
-    inside = values[:, *map(slice, np.maximum(low - start, 0), np.maximum(high - start, 0))]
+    inside = values[:, *map(slice, np.maximum(low - start, 0), np.maximum(high - start, 0), strict=True)]
     if inside.shape[1:] == shape:
         return inside, inside
     box = np.zeros((len(values), *shape), values.dtype)
     if inside.size:
-        box[:, *map(slice, low, high)] = inside
+        box[:, *map(slice, low, high, strict=True)] = inside
     return box, inside

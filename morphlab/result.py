@@ -46,7 +46,7 @@ class Result:
                     parts[name][index] = outcome
         object.__setattr__(self, "parts", parts)
 
-    def __getitem__(self, name: str) -> "Result":
+    def __getitem__(self, name: str) -> Result:
         """The result for one named object."""
         if name not in self.parts:
             raise InputError(f"there is no object named {name!r}; choose from {', '.join(self.parts)}")
@@ -123,7 +123,7 @@ class Result:
         return [step for _, _, outcome in self._outcomes() for step in outcome.history]
 
     @cached_property
-    def alternatives(self) -> list["Result"]:
+    def alternatives(self) -> list[Result]:
         """Other boundaries that the seed could mean, best first, in the seed's plane and not yet deformed.
 
         Each one's `confidence` is the chance that it is the nearest of them to the truth.

@@ -6,9 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from queue import SimpleQueue
 from threading import Event
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
 MOST_THREADS = 4  # more would only wait for the GIL
 
 
@@ -18,7 +17,7 @@ def _threads(tasks: int) -> int:
     return min(tasks, MOST_THREADS, 2 * cores - 1)
 
 
-def mapped(function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
+def mapped[T](function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
     """`function` of each item, in the items' order."""
     if (count := _threads(len(items))) < 2:
         return list(map(function, items))
@@ -26,7 +25,7 @@ def mapped(function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
         return list(pool.map(function, items))
 
 
-def interleaved(sources: Sequence[Iterator[T]], stop: Event | None = None) -> Generator[T, None, None]:
+def interleaved[T](sources: Sequence[Iterator[T]], stop: Event | None = None) -> Generator[T]:
     """The items of all `sources`, as they come.
 
     Closing this stops each after its present item, and sets `stop`.

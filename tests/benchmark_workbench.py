@@ -47,8 +47,9 @@ idle.on_msg(lambda widget, place, _: setattr(widget, "answer", [*place, widget.a
 idle
 '''
 VOLUME = """
-volume = np.broadcast_to(values.astype(np.int16), (300, 512, 512)) + np.arange(300, dtype=np.int16)[:, None, None]
-solid = np.hypot(*np.ogrid[-256:256, -256:256]) < np.sqrt(np.maximum(120**2 - (np.arange(300) - 150.0) ** 2, 0))[:, None, None]
+z, y, x = np.ogrid[-150:150, -256:256, -256:256]
+volume = values.astype(np.int16) + (z + 150).astype(np.int16)
+solid = y**2 + x**2 < 120**2 - z**2
 bench.open(ml.as_image(volume, "zyx", 0.8), start=solid)
 """
 WATCH = """([name, event]) => {

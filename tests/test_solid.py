@@ -10,7 +10,8 @@ from morphlab import threads
 from morphlab.evolution import Outcome, Status
 from morphlab.methods.avm_surface import relax
 from morphlab.result import Result
-from morphlab.shapes.mesh import Mesh, read_at
+from morphlab.shapes.mesh import Mesh
+from morphlab.shapes.raster import read_at
 from morphlab.shapes.region import Field, Region
 from morphlab.volumes.solid import suits
 from morphlab.volumes.spread import Known, Spread

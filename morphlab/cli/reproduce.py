@@ -122,7 +122,7 @@ def _show_licences() -> None:
         print(f"    {name}: {dataset.licence}")
 
 
-def _lines(record: "Record", claims: bool) -> Iterator[str]:
+def _lines(record: Record, claims: bool) -> Iterator[str]:
     from ..reproduce.record import verdict
 
     state = "FAILED" if record.error else "MOVED" if record.moved else "ok"

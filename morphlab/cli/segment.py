@@ -179,7 +179,7 @@ def segment(
 
 
 def _check_outputs(
-    image: "xr.DataArray",
+    image: xr.DataArray,
     out: Path,
     tables: list[Path | None],
     mesh: Path | None,

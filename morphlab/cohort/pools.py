@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import suppress
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import loky
 import psutil
@@ -18,7 +18,6 @@ from ..io.checks import note
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 CONNECT_SECONDS = 10
-T = TypeVar("T")
 
 
 class Pool(Protocol):
@@ -42,7 +41,7 @@ def pool_of(jobs: int | None, scheduler: str | None) -> Pool:
     return Here() if jobs == 0 else Processes(jobs or loky.cpu_count())
 
 
-def finishing(
+def finishing[T](
     pool: Pool, function: Callable[[Any], T], jobs: Sequence[Any]
 ) -> Iterator[tuple[int, T | None]]:
     """Yield each job's number and result as it ends.
@@ -147,7 +146,7 @@ class Cluster:
             raise InputError("a scheduler needs Dask; run pip install 'morphlab[cluster]'") from None
         try:
             self.client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError, TypeError):
+        except OSError, ValueError, TypeError:
             raise InputError(
                 f"no Dask scheduler answers at {address!r}; give the tcp://HOST:PORT that it printed"
             ) from None

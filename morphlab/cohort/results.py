@@ -177,7 +177,7 @@ class Cohort:
         """The bias and limits of agreement of each size, against the truth."""
         return statistics.by_structure(statistics.agreement, self._observed)
 
-    def bland_altman(self, method: str | None = None) -> "Figure":
+    def bland_altman(self, method: str | None = None) -> Figure:
         """The plots behind `agreement`, for one method: by default the first."""
         from .charts import bland_altman
 

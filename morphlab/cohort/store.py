@@ -52,7 +52,7 @@ def read_json(path: Path) -> Json:
         content = json.loads(path.read_bytes())
         if content["format"] == FORMAT and content["version"] in range(1, VERSION + 1):
             return content
-    except (OSError, ValueError, LookupError, TypeError):
+    except OSError, ValueError, LookupError, TypeError:
         pass
     raise InputError(
         f"{path} is missing, or is not from morphlab batch, up to version {VERSION}; choose another folder"

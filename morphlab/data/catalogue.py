@@ -4,7 +4,6 @@ import csv
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 from skimage.draw import polygon2mask
@@ -15,8 +14,6 @@ from . import builtin, phantoms, public
 from .builtin import Maker
 from .case import Case, check_kind
 from .registry import shipped
-
-T = TypeVar("T")
 
 
 def groups(data: str = "builtin", *, volumes: bool = False) -> list[str]:
@@ -51,7 +48,7 @@ def cases(
     if per_group is not None and not (isinstance(per_group, int) and per_group > 0):
         raise InputError(f"per_group must be a positive whole number, or None for all, not {per_group!r}")
 
-    def some(items: list[T]) -> list[T]:
+    def some[T](items: list[T]) -> list[T]:
         count = min(per_group or len(items), len(items))
         return [items[i * len(items) // count] for i in range(count)]
 

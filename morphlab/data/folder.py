@@ -83,7 +83,7 @@ def folder_cases(folder: FilePath, *, label: int | None = None, name: str | None
             areas = truth.sum(axis=(-2, -1)).cumsum()
             lead = (int(np.searchsorted(areas, areas[-1] / 2)),) * (truth.ndim - 2)
             depth = distance_map(Region.of(truth[lead]), 1)
-            cell = rng.choice(np.argwhere(depth.values >= 0.6 * depth.values.max()))
+            cell = rng.permutation(np.argwhere(depth.values >= 0.6 * depth.values.max()))[0]
             radius = round(max(1.5, float(depth.values[tuple(cell)]) * rng.uniform(0.3, 0.8)), 1)
             plain = len(held) == 1 and value in (1, 255)
             group, case = (name, stem) if plain else (f"{name}, label {value}", f"{stem}, label {value}")

@@ -39,7 +39,7 @@ class Frame:
             return self.step, self.origin
         return self.step[None].repeat(points.shape[1], 0), self.origin[None].repeat(points.shape[1], 0)
 
-    def section(self, axis: int) -> "Frame":
+    def section(self, axis: int) -> Frame:
         """The grid of the planes across `axis`."""
         return Frame(
             np.delete(self.origin, axis),
@@ -132,7 +132,7 @@ class Scene:
             out /= np.float32(unit)
         return out
 
-    def section(self, axis: int, index: int) -> "Scene":
+    def section(self, axis: int, index: int) -> Scene:
         """One plane of a volume."""
         return Scene(self.values[(slice(None),) * axis + (index,)], np.delete(self.spacing, axis).tolist())
 

@@ -65,7 +65,7 @@ def cardiac_function(source: Any, systole: Any = None, *, image: Any = None) -> 
                 f"the phases hold different objects: {list(full.index)} and {list(emptied.index)}"
             )
         table = pd.DataFrame(index=full.index)
-    reasons = pd.Series(list(map(impossible, full, emptied[full.index])), full.index)
+    reasons = pd.Series(list(map(impossible, full, emptied[full.index], strict=True)), full.index)
     stroke = (full - emptied).mask(reasons != "") if reasons.any() else full - emptied
     table[f"edv_{unit}"], table[f"esv_{unit}"], table[f"stroke_volume_{unit}"] = full, emptied, stroke
     table["ejection_fraction"] = ejection_fraction(full, emptied).mask(reasons != "")

@@ -33,7 +33,7 @@ class Notebook:
             cells = json.loads(path.read_text(encoding="utf-8"))["cells"]
             tagged = ["".join(c["source"]) for c in cells if "parameters" in c["metadata"].get("tags", [])]
             first = "".join(cells[0]["source"])
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             raise InputError(
                 f"{path} is not a Jupyter notebook with cells; save it again from JupyterLab"
             ) from None
@@ -47,7 +47,7 @@ class Notebook:
                         defaults[name] = ast.literal_eval(value)
                     case _:
                         raise ValueError(ast.unparse(statement))
-        except (ValueError, SyntaxError):
+        except ValueError, SyntaxError:
             raise InputError(f"the parameters cell of {path} may hold only lines like name = 1.5") from None
         return cls(path, first.splitlines()[0][2:] if first.startswith("# ") else path.stem, defaults)
 
@@ -106,7 +106,7 @@ def _value(name: str, text: str, default: Any) -> Any:
     try:
         value = ast.literal_eval({"true": "True", "false": "False", "none": "None"}.get(text.lower(), text))
         value = json.loads(json.dumps(value, allow_nan=False))  # papermill turns other types into text
-    except (ValueError, SyntaxError, TypeError):
+    except ValueError, SyntaxError, TypeError:
         value = text
     if (
         default is not None

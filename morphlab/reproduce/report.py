@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from html import escape
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -29,7 +29,6 @@ LIBRARIES = ("numpy", "scipy", "numba", "scikit-image", "xarray", "pandas", "mat
 DPI = 200
 SETTLED_DICE = 0.8
 SETTLED, UNSETTLED, DRIFT = 0.03, 0.15, 0.01  # tolerances of Dice
-Input = TypeVar("Input", Case, Phantom)
 
 
 class Report:
@@ -71,7 +70,7 @@ class Report:
         self._save()
         return found
 
-    def uses(self, item: Input) -> Input:
+    def uses[Input: (Case, Phantom)](self, item: Input) -> Input:
         """Record a case or a phantom that the notebook got elsewhere, and return it."""
         name = f"input-{len(self.record.inputs) + 1}"
         self._note(item if isinstance(item, Case) else from_phantom("phantom", name, item))

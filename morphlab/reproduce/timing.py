@@ -57,5 +57,5 @@ def enlarged(phantom: Phantom, factor: int) -> Phantom:
     values += 0.02 * np.ptp(values) * np.random.default_rng(0).standard_normal(values.shape, np.float32)
     spacing = np.divide(spacing_of(phantom.image) or 1, zoom["t" in dims :]).tolist()
     image, mask = (as_image(a, dims, spacing) for a in (values.astype(np.int16), truth > 0.5))
-    center = tuple((phantom.center * zoom).tolist())
+    center = tuple(np.multiply(phantom.center, zoom).tolist())
     return replace(phantom, image=image, truth=mask, center=center, radius=phantom.radius * factor, parts={})

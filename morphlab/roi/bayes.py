@@ -114,7 +114,7 @@ def numbers(given: Any, ndim: int, wanted: str) -> np.ndarray:
     """A module's setting as an array of `ndim` axes, or an empty one. `wanted` starts the complaint."""
     try:
         values = np.array(given, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         values = np.array(np.nan)
     if (values.size and values.ndim != ndim) or not np.isfinite(values).all():
         raise InputError(f"{wanted}, not {reprlib.repr(given)}")
@@ -155,7 +155,7 @@ class Bayes(Prediction):
         if all(map(is_prior, self.modules)):
             raise InputError("a prior alone says nothing of the image; add ml.Intensity() to modules")
 
-    def guide(self, scene: Scene, prompt: Prompt) -> "BayesGuide":
+    def guide(self, scene: Scene, prompt: Prompt) -> BayesGuide:
         return BayesGuide(self, scene.whole, prompt)
 
 

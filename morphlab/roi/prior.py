@@ -70,7 +70,7 @@ class ShapePrior(Settings):
         return prior.replace(outlines=[_rows(one).round(4) for one in (first, *turned)])
 
     @cached_property
-    def _shapes(self) -> "Shapes":
+    def _shapes(self) -> Shapes:
         return Shapes([_complex(np.array(one)) for one in self.outlines], self.max_turn)
 
     def __call__(self, view: View) -> Likelihoods:

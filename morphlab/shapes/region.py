@@ -103,20 +103,20 @@ class Region:
         found[found] = self.mask[tuple(cells[found].T)]
         return found
 
-    def section(self, axis: int, index: int) -> "Region":
+    def section(self, axis: int, index: int) -> Region:
         """The region in one plane across `axis`."""
         corner = self.corner[:axis] + self.corner[axis + 1 :]
         if not 0 <= (index := index - self.corner[axis]) < self.mask.shape[axis]:
             return Region.empty(len(corner))
         return Region.of(self.mask[(slice(None),) * axis + (index,)], corner)
 
-    def overlap(self, other: "Region") -> int:
+    def overlap(self, other: Region) -> int:
         return int(np.count_nonzero(self.mask & other.within(self.window)))
 
-    def dice(self, other: "Region") -> float:
+    def dice(self, other: Region) -> float:
         return 2 * self.overlap(other) / max(self.size + other.size, 1)
 
-    def without(self, other: "Region") -> "Region":
+    def without(self, other: Region) -> Region:
         return Region.of(self.mask & ~other.within(self.window), self.corner)
 
 

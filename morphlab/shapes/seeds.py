@@ -98,7 +98,7 @@ def positions(
     """
     try:
         rows = np.array(points, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         rows = np.empty(0)
     if rows.ndim != 2 or rows.shape[1] != len(sizes) or not np.isfinite(rows).all():
         shown = points[0] if isinstance(points, list) and len(points) == 1 else points

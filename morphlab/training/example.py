@@ -28,7 +28,7 @@ class Example:
     zoom: float = 1.0
     outer: bool = False
     empty: bool = False
-    before: "Example | None" = None
+    before: Example | None = None
     gap: float = 0.0
 
 

@@ -124,7 +124,7 @@ def _heart(rng: np.random.Generator, scan: Scan, true: Pose) -> Sample:
     )
     up = 0
     if rng.random() < UNPOSED:
-        click = rng.choice(np.argwhere(cavity))[1:].astype(float)
+        click = np.array(rng.choice(np.argwhere(cavity)), float)[1:]
         pose = Pose(true.spacing, click, WIDE * log_uniform(rng, 0.7, 1.3), rng.uniform(0, 7))
         up = int(rng.choice([-1, 1]))
     shown = pose.neighbours(z, count)[:: up or 1]

@@ -86,7 +86,7 @@ class UNet(nn.Module):
         unet.load_state_dict(state)
         return unet
 
-    def borrow(self, other: "UNet") -> Self:
+    def borrow(self, other: UNet) -> Self:
         """Start from another task's layers, all but the first and the last."""
         own = ("down0", "masks", "numbers")
         self.load_state_dict(

@@ -32,7 +32,7 @@ def _textures() -> list[np.ndarray]:
     rng, made = np.random.default_rng(1), []
     for _ in range(TEXTURES):
         stretch = log_uniform(rng, 1.5, 8) if rng.random() < 0.35 else 1.0
-        field = _filtered(rng, log_uniform(rng, 0.6, 5), stretch, rng.choice([0, 0, 0.7, 1.3]))
+        field = _filtered(rng, log_uniform(rng, 0.6, 5), stretch, float(rng.choice([0, 0, 0.7, 1.3])))
         match rng.integers(7):
             case 0:  # spots
                 field = np.clip(3 * (field - rng.uniform(0.7, 1.8)), 0, 1)

@@ -34,7 +34,7 @@ def seed(
         return Prompt(Region(np.ones(shape_of(window), bool), corner_of(window)), kind=kind)
     # Most people aim for the middle, and take more care over a disc than over a click.
     aims = [0.78, 0.22, 0.0] if kind == "disc" else [0.68, 0.26, 0.06]
-    centre, room = _inside(rng, depth, rng.choice([0.6, 0.27, 0.0], p=aims))
+    centre, room = _inside(rng, depth, float(rng.choice([0.6, 0.27, 0.0], p=aims)))
     if kind == "mask":
         drawn = Region.of(_drawing(rng, truth, centre, room).within(whole(shape)))
         return Prompt(drawn if drawn.size else truth, kind=kind)

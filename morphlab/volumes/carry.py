@@ -68,4 +68,5 @@ def _best_shift(before: np.ndarray, after: np.ndarray) -> tuple[int, int, float]
     spread = np.einsum("ij,ij->i", windows, windows) / before.size - windows.mean(axis=1) ** 2
     matches = windows @ template.ravel().astype(np.float32) / before.size / np.sqrt(np.maximum(spread, 1e-3))
     best = int((matches - 0.02 * np.hypot(*_SHIFTS.T)).argmax())
-    return *_SHIFTS[best].tolist(), float(matches[best])
+    down, right = _SHIFTS[best].tolist()
+    return down, right, float(matches[best])

@@ -39,7 +39,7 @@ class Section:
     """A slice's sample points, and its bands to the slices that have lain above it."""
 
     shape: Shape
-    bands: WeakKeyDictionary["Section", Band] = field(default_factory=WeakKeyDictionary)
+    bands: WeakKeyDictionary[Section, Band] = field(default_factory=WeakKeyDictionary)
 
 
 # Outcomes never change, so what is known of one holds for as long as it lives.

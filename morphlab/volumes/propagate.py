@@ -63,7 +63,7 @@ def propagate(
     along: str,
     tracks: Mapping[str, Track],
     fixed: Mapping[str, Planes],
-) -> Generator[Found, None, None]:
+) -> Generator[Found]:
     """Yield the objects in the planes along one axis `through` a plane, as they are found.
 
     `fixed` objects are background. A plane that two anchors reach comes again, with the two outlines

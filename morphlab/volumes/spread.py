@@ -70,7 +70,7 @@ class Spread:
     solid: bool = False
     history: bool = False
 
-    def along(self, axes: str) -> Generator[Found, None, None]:
+    def along(self, axes: str) -> Generator[Found]:
         """Yield each plane as it is found; one that comes twice replaces the first."""
         given = {name: {**known.anchors, **known.mended} for name, known in self.objects.items()}
         if axes == "t":

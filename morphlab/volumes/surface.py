@@ -20,7 +20,7 @@ METHODS = ("auto", "contours", "voxels")
 POINTS = range(8, 1001)
 
 
-def mesh(source: Any, *, t: int | None = None, points: int = 50, method: str = "auto") -> "trimesh.Trimesh":
+def mesh(source: Any, *, t: int | None = None, points: int = 50, method: str = "auto") -> trimesh.Trimesh:
     """The closed, outward-facing surface of a result, a mask or a label image. It holds the mask's volume.
 
     Vertices are (x, y, z) in LPS millimetres, or in pixels if the spacing is unknown. Each object has a shell
@@ -47,7 +47,7 @@ def mesh(source: Any, *, t: int | None = None, points: int = 50, method: str = "
     return whole
 
 
-def scene(source: Any, *, t: int | None = None, points: int = 50, method: str = "auto") -> "trimesh.Scene":
+def scene(source: Any, *, t: int | None = None, points: int = 50, method: str = "auto") -> trimesh.Scene:
     """A `mesh` for each object that is not empty, under its name in the scene's ``geometry``."""
     import trimesh
 
@@ -55,7 +55,7 @@ def scene(source: Any, *, t: int | None = None, points: int = 50, method: str = 
     return trimesh.Scene(shells)
 
 
-def _meshes(source: Any, t: int | None, points: int, method: str) -> dict[str, "trimesh.Trimesh"]:
+def _meshes(source: Any, t: int | None, points: int, method: str) -> dict[str, trimesh.Trimesh]:
     if method not in METHODS:
         raise InputError(f"unknown meshing method {method!r}; choose from {', '.join(METHODS)}")
     if not isinstance(points, Integral) or points not in POINTS:
@@ -75,9 +75,7 @@ def _meshes(source: Any, t: int | None, points: int, method: str) -> dict[str, "
     return {name: _mesh(name, slices, grid, int(points), method) for name, slices in stacks.items() if slices}
 
 
-def _mesh(
-    name: str, slices: Mapping[int, Outcome], grid: Grid, points: int, method: str
-) -> "trimesh.Trimesh":
+def _mesh(name: str, slices: Mapping[int, Outcome], grid: Grid, points: int, method: str) -> trimesh.Trimesh:
     import trimesh
 
     if method != "voxels":

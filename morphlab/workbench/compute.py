@@ -25,7 +25,7 @@ from .propagation import Change, filled, propagated, sections_of
 from .state import MARKS, Plane, State, Structure, marked_planes, planned
 
 
-def computed(image: xr.DataArray, state: State, action: Json) -> Generator[Change, None, None]:
+def computed(image: xr.DataArray, state: State, action: Json) -> Generator[Change]:
     """Yield each plane that `action` changes, as it is finished."""
     kind, name, index = action["do"], action["structure"], tuple(action.get("plane") or ())
     if kind == "propagate":

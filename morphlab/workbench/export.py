@@ -77,7 +77,7 @@ def export_wall(result: Result, path: FilePath, *, overwrite: bool = False) -> N
         heart_figure(result, wall).savefig(temporary, dpi=200)
 
 
-def heart_figure(result: Result, wall: pd.DataFrame, curves: bool = True) -> "Figure":
+def heart_figure(result: Result, wall: pd.DataFrame, curves: bool = True) -> Figure:
     from matplotlib.figure import Figure
 
     from .. import plot

@@ -58,7 +58,7 @@ class LogFile:
             raise
         except OSError as error:
             raise InputError(f"cannot read the log {self.shown}: {error.strerror}") from None
-        except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError):
+        except ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError:
             raise InputError(
                 f"{self.shown} is not a morphlab log, or {what} is damaged; restore it from a copy, or name "
                 "another log"
@@ -111,7 +111,7 @@ class LogFile:
             try:
                 action = json.loads(line)
                 number = int(action["n"])
-            except (ValueError, LookupError, TypeError, ArithmeticError, RecursionError):
+            except ValueError, LookupError, TypeError, ArithmeticError, RecursionError:
                 broken = broken or place
                 continue
             if number > len(actions) + 1:

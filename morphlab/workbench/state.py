@@ -75,7 +75,7 @@ class Structure:
     def extent(self) -> tuple[int, int] | None:
         return (min(self.ends.values()), max(self.ends.values())) if len(self.ends) == 2 else None
 
-    def marked(self, end: str, place: int | None) -> "Structure":
+    def marked(self, end: str, place: int | None) -> Structure:
         return replace(self, ends={key: z for key, z in {**self.ends, end: place}.items() if z is not None})
 
     def origin(self, index: Index) -> Index:

@@ -26,7 +26,7 @@ def assorted(*, rng: int = 0) -> Phantom:
     noise = random.choice([0, 0.03, 0.08, 0.15, 0.3])
     if random.random() < 0.2:
         clean *= rayleigh(random, truth.shape, 0.8) ** 0.5
-    return _seeded(clean + noise * mottle(random, truth.shape, random.choice([0, 0.7])), truth)
+    return _seeded(clean + noise * mottle(random, truth.shape, float(random.choice([0, 0.7]))), truth)
 
 
 def egg(*, rng: int = 0) -> Phantom:

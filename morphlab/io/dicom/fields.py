@@ -52,6 +52,6 @@ class Fields:
     def text(self, keyword: str) -> str:
         return "".join(map(str, self.values(keyword)))
 
-    def items(self, keyword: str) -> list["Fields"]:
+    def items(self, keyword: str) -> list[Fields]:
         """The items of a sequence."""
         return [Fields(item) for item in self.values(keyword)]

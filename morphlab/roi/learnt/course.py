@@ -19,7 +19,7 @@ class Course:
     chance: float = 1.0
     ended: bool = False
 
-    def then(self, area: int, present: float, shown: bool = False) -> "Course":
+    def then(self, area: int, present: float, shown: bool = False) -> Course:
         """After one more plane, in which the refiner gives it a chance of `present`.
 
         One step past its end, the refiner finds something else to follow, so doubts must add up. A neck

@@ -35,7 +35,7 @@ class Estimate:
         The Dice that the refiner expects, and the chance that there is an object at all.
     """
 
-    source: "Estimator"
+    source: Estimator
     tile: Tile
     odds: np.ndarray
     dice: float

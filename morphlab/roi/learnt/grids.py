@@ -61,7 +61,7 @@ class Tile:
     spacing: np.ndarray
 
     @classmethod
-    def around(cls, points: np.ndarray, spacing: np.ndarray, margin: float = MARGIN) -> "Tile":
+    def around(cls, points: np.ndarray, spacing: np.ndarray, margin: float = MARGIN) -> Tile:
         """The tile that holds `points`, one to a row, with room to spare."""
         low, high = points.min(axis=0), points.max(axis=0)
         return cls(

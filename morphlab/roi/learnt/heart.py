@@ -61,7 +61,7 @@ class Pose:
     def height(self, z: int) -> float:
         return self.up * (z - self.middle) * self.spacing[0] / self.width
 
-    def fitted(self, left: np.ndarray, right: np.ndarray, up: int) -> "Pose":
+    def fitted(self, left: np.ndarray, right: np.ndarray, up: int) -> Pose:
         """The pose of a heart whose ventricles, with the left one's wall, cover these cells of our slices."""
         sides = [
             CELLS.reshape(2, -1) @ part.sum(axis=0).ravel() / max(part.sum(), 1) for part in (left, right)

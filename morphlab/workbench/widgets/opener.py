@@ -74,7 +74,7 @@ class Opener:
         folder = as_path(self._typed() or ".")
         try:
             found = [(not entry.is_dir(), entry.name) for entry in os.scandir(folder)]
-        except (OSError, ValueError):  # a file, or not a folder yet: the list stays
+        except OSError, ValueError:  # a file, or not a folder yet: the list stays
             return
         names = [name + "/" * (not file) for file, name in sorted(found) if not name.startswith(".")]
         self.entries.value = None
