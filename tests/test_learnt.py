@@ -75,7 +75,7 @@ def test_another_file_is_refused_as_weights(tmp_path, content):
         np.savez(path, **content)
     elif content is not None:
         path.write_bytes(content)
-    with pytest.raises(ml.InputError, match="weights must name"):
+    with pytest.raises(ml.InputError, match="do not exist" if content is None else "weights must name"):
         ml.Candidates(weights=path)
 
 

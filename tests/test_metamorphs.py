@@ -107,7 +107,11 @@ def test_under_the_default_roi_the_likelihood_is_that_of_intensity():
 def test_three_like_channels_are_no_more_evidence_than_one():
     seed, rng = ml.Disc((64, 64), 9), np.random.default_rng(0)
     grey = np.where(disc(), 0.55, 0.4) + 0.05 * (X - 64) / 36 * disc() + rng.normal(0, 0.02, X.shape)
-    assert dice(paper(np.dstack([grey] * 3), seed), paper(grey, seed)) > 0.99
+    one, three = (
+        paper(image, seed, max_iterations=0, history=True).history[0].panels["roi"].region
+        for image in (grey, np.dstack([grey] * 3))
+    )
+    assert one.dice(three) > 0.999
 
 
 def test_with_every_term_off_the_model_stays_put():

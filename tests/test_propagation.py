@@ -118,7 +118,7 @@ def test_a_beating_heart_returns_to_its_start():
     cycle = ml.as_image(np.concatenate([values, values[:1]]), ("t", "y", "x"), 1.4)
     found = ml.segment(cycle, ml.Disc((0, *heart.center[1:]), heart.radius)).mask.values
     assert dice(found[-1], found[0]) > 0.98
-    assert min(map(dice, found, heart.truth.values, strict=True)) > 0.9
+    assert min(map(dice, found[:-1], heart.truth.values, strict=True)) > 0.9
 
 
 def test_a_beating_stack_gives_its_ejection_fraction():

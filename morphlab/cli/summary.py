@@ -44,7 +44,7 @@ def _function(row: Any) -> str:
     if row.name == MYOCARDIUM:
         return f"mass {row.get('mass_g', math.nan):.0f} g in frame {row['ed_frame']}"
     frames = f"from frames {row['ed_frame']} and {row['es_frame']}"
-    return row["reason"] or f"ejection fraction {row['ejection_fraction']:.1f}% {frames}"
+    return row.get("reason") or f"ejection fraction {row['ejection_fraction']:.1f}% {frames}"
 
 
 def scores(result: Result, truths: Mapping[str, xr.DataArray]) -> Iterator[str]:

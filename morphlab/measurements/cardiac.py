@@ -78,7 +78,7 @@ def cardiac_function(source: Any, systole: Any = None, *, image: Any = None) -> 
             table.loc[MYOCARDIUM, "ed_frame"] = frame
         if unit == "ml":
             table.loc[MYOCARDIUM, "mass_g"] = mass_of(wall[frame])
-    return table.assign(reason=reasons).reset_index()
+    return (table.assign(reason=reasons) if reasons.any() else table).reset_index()
 
 
 def impossible(diastole: float, systole: float) -> str:

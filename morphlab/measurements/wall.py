@@ -45,7 +45,7 @@ def wall_thickness(source: Any, systole: Any = None) -> pd.DataFrame:
     phases = [(scan, scan.frames[0]) for scan in scans]
     if len(scans[0].frames) > 1 or systole is not None:
         function = cardiac_function(source, systole).set_index("object").loc[LV]
-        if function["reason"]:
+        if function.get("reason"):
             raise InputError(f"there is no thickening: {function['reason']}")
         if systole is None:
             phases = [(scans[0], (int(function[column]),)) for column in ("ed_frame", "es_frame")]

@@ -23,7 +23,9 @@ from .guided import Guided
 from .state import Edges, State
 
 FINEST_LATTICE = 2.5  # cells between control points
-ROUGH, CLUTTER = 0.02, 0.02  # the ratio of gradients, and the share of edge cells in the ROI, that halve C_e
+# Each of these halves C_e: a ratio of gradients, a share of edge cells in the ROI, and a share unexplained.
+ROUGH, CLUTTER, UNEXPLAINED = 0.02, 0.02, 0.02
+LEAST_CONFIDENCE = 0.04
 HALF_STEP = 0.25  # the sum of the weights at which a step is halved
 
 
@@ -45,7 +47,7 @@ class MetaMorphs(Guided):
     likelihood_weight
         b, of Eq. 9, which keeps the boundary on likely intensities. Above 1, it holds it a cell inside.
     intensity_weight
-        k, which multiplies the last two. None takes 1 / C_e, from the edges inside the first ROI.
+        k, which multiplies the last two. None takes 1 / C_e, from the edges in and round the ROI.
     lattice_spacing
         The stiffness: the distance between control points, over the side of a square or cube of the
         model's size.
@@ -114,20 +116,22 @@ class MetaMorphs(Guided):
         return Morph(settings, self.roi.guide(scene, prompt))
 
 
-def edge_confidence(edges: Edges, roi: ROI) -> float:
+def edge_confidence(edges: Edges, roi: ROI, model: Region) -> float:
     """C_e of section 4, which has no formula there.
 
-    Ours is 1 for an even ROI. It falls to 0.1 as the gradient inside grows, beside that on the boundary.
+    Ours is 1 for an even ROI that edges enclose. It falls with gradients and edges inside, and where the
+    edges cannot lead to the ROI: at its boundary's gaps, and from a model that starts outside it.
     """
-    window = widened(
-        widened(roi.probability.window, -2), 0, edges.view.shape
-    )  # the prediction ends at no edge
+    # The prediction's window ends at no edge, so leave its border out.
+    window = widened(widened(roi.probability.window, -2), 0, edges.view.shape)
     depth, slope = roi.distance.over(window), np.sqrt(edges.strength[window])
     deep, rim = slope[depth > 4], slope[(np.abs(depth) < 1) & (slope > 0)]
     if not deep.size:
         return 1.0
     rough = np.median(deep) / (np.median(rim) if rim.size else np.sqrt(edges.strength.max()) or 1)
-    return max(float(1 / (1 + rough / ROUGH + edges.map[window][depth > 2].mean() / CLUTTER)), 0.1)
+    clutter, gaps = edges.map[window][depth > 2].mean(), edges.distance[window][np.abs(depth) < 1] > 3
+    unexplained = gaps.sum() / max(gaps.size, 1) + model.without(roi.region).size / model.size
+    return max(float(1 / (1 + rough / ROUGH + clutter / CLUTTER + unexplained / UNEXPLAINED)), LEAST_CONFIDENCE)
 
 
 class Morph:
@@ -138,11 +142,16 @@ class Morph:
         self._edges = Edges(self.view, settings.edge_smoothing, settings.edge_threshold)
         self._set(self._rounded(guide.start))
         self._roi = guide.predict(self._interior) if self._interior.size else None
-        self._k = settings.intensity_weight or 0.0
-        if settings.intensity_weight is None and self._roi is not None and self._roi.region.size:
-            self._k = 1 / edge_confidence(self._edges, self._roi)
+        self._k, self._weighed = settings.intensity_weight or 0.0, 0
+        if self._roi is not None and self._roi.region.size:
+            self._weigh(self._roi)
         self._lattice = Lattice.over(self._phi.window, self._spacing(self._interior.size))
         self._q = self._lattice.zeros()
+
+    def _weigh(self, roi: ROI) -> None:
+        """k = 1 / C_e. The ROI reaches only so far past the model, so k is taken anew as that grows."""
+        if self.settings.intensity_weight is None and self._interior.size > 1.5 * self._weighed:
+            self._k, self._weighed = 1 / edge_confidence(self._edges, roi, self._interior), self._interior.size
 
     def _spacing(self, size: int) -> float:
         return max(self.settings.lattice_spacing * size ** (1 / len(self.view.shape)), FINEST_LATTICE)
@@ -182,7 +191,7 @@ class Morph:
         costs = {function.__name__: (function(state), weight) for function, weight in weights.items()}
         if s.balloon == "image":
             costs |= {n: (replace(c, printed=True), w) for n, (c, w) in costs.items() if isinstance(c, Match)}
-        costs |= {term.name: (term(state), term.weight * max(k * s.roi_weight, 1)) for term in s.terms}
+        costs |= {term.name: (term(state), term.weight * max(sum(weights.values()), 1)) for term in s.terms}
         return {name: cost.energy(state, weight) for name, (cost, weight) in costs.items()}
 
     def step(self, rivals: Region | None) -> None:
@@ -194,6 +203,7 @@ class Morph:
         if not roi.region.size:
             self._set(Field(-np.ones_like(phi), self._phi.corner))
             return
+        self._weigh(roi)
         lattice = self._lattice = Lattice.over(window, self._spacing(self._interior.size))
         energies = self.energies().values()
         sums = lattice.splat(pooled(energies, phi.shape), window)

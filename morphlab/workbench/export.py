@@ -109,7 +109,6 @@ def measurements(
     }
     if beats:
         function = cardiac_function(replace(result, parts=beats)).drop(columns="mass_g", errors="ignore")
-        function = function if function["reason"].any() else function.drop(columns="reason")
         table = table.merge(function.dropna(axis=1, how="all"), how="left", on="object")
     if truth is not None:
         rows = []

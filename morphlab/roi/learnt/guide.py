@@ -119,7 +119,7 @@ class LearntGuide:
         if model is None:
             level, holes = _closed(odds)
             level, odds = on_view(redistance(level) * np.float32(cell)), on_view(odds)
-            level = redistance(snap.snapped(level, view.grey, cell))
+            level = redistance(snap.snapped(level, snap.telling(level, view.values), cell))
         else:
             odds = self._fused(on_view(odds), model)
             level, holes = _closed(

@@ -8,6 +8,15 @@ DOUBT = 100.0  # the squared contrast over variance at which the pixels get half
 MIXED = 0.5  # within this many of the prediction's cells, a pixel may lie on the wrong side of its boundary
 
 
+def telling(distance: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The mix of channels along which the two sides of a boundary differ. A plain mean may show nothing."""
+    if values.shape[-1] == 1:
+        return values[..., 0]
+    inner, band = values[distance > 0], values[(distance > -5) & (distance < 0)]
+    mix = inner.mean(axis=0) - band.mean(axis=0) if len(inner) and len(band) else np.ones(values.shape[-1])
+    return values @ (mix / (np.abs(mix).sum() or 1)).astype(np.float32)
+
+
 def snapped(distance: np.ndarray, values: np.ndarray, cell: float) -> np.ndarray:
     """Shift a signed distance map towards the level midway between the local inner and outer means.
 

@@ -76,7 +76,9 @@ class SolidGuide:
         under = frame.region_from_image(prompt.seed).within(whole(frame.shape))
         if not (level[under] > 0).any():
             level = levels[0]
-        level = _own_body(redistance(snap.snapped(redistance(level), blur(self.view.grey, 0.5), 1.0)), under)
+        level = redistance(level)
+        level = snap.snapped(level, blur(snap.telling(level, self.view.values), 0.5), 1.0)
+        level = _own_body(redistance(level), under)
         rivals = frame.from_image(prompt.rivals.reshape(-1, 3))
         if len(held := rivals[Region(level > 1, (0, 0, 0)).holds(rivals)]):
             level = np.minimum(

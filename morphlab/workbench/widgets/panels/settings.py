@@ -14,7 +14,7 @@ from ....settings import Settings
 from ...codec import decode_method, name_of
 from ..controller import Controller
 from .learn import Learner
-from .panel import Outdated, Panel, Sight
+from .panel import Outdated, Panel, Sight, close_all
 
 Route = tuple[str, ...]  # a setting's name, after those of the settings that hold it
 LOOK = {"style": {"description_width": "150px"}, "layout": {"width": "auto"}}
@@ -37,6 +37,10 @@ class SettingsPanel(Panel):
         with self.controller.lock:
             self._fill()
         self.hint("A change redoes this slice if it has a seed, and holds for later seeds and propagation.")
+
+    def close(self) -> None:
+        super().close()
+        close_all(self.learner.widget)
 
     def _fill(self) -> None:
         method = decode_method(self.session.state.method)
