@@ -131,7 +131,9 @@ def edge_confidence(edges: Edges, roi: ROI, model: Region) -> float:
     rough = np.median(deep) / (np.median(rim) if rim.size else np.sqrt(edges.strength.max()) or 1)
     clutter, gaps = edges.map[window][depth > 2].mean(), edges.distance[window][np.abs(depth) < 1] > 3
     unexplained = gaps.sum() / max(gaps.size, 1) + model.without(roi.region).size / model.size
-    return max(float(1 / (1 + rough / ROUGH + clutter / CLUTTER + unexplained / UNEXPLAINED)), LEAST_CONFIDENCE)
+    return max(
+        float(1 / (1 + rough / ROUGH + clutter / CLUTTER + unexplained / UNEXPLAINED)), LEAST_CONFIDENCE
+    )
 
 
 class Morph:
@@ -151,7 +153,10 @@ class Morph:
     def _weigh(self, roi: ROI) -> None:
         """k = 1 / C_e. The ROI reaches only so far past the model, so k is taken anew as that grows."""
         if self.settings.intensity_weight is None and self._interior.size > 1.5 * self._weighed:
-            self._k, self._weighed = 1 / edge_confidence(self._edges, roi, self._interior), self._interior.size
+            self._k, self._weighed = (
+                1 / edge_confidence(self._edges, roi, self._interior),
+                self._interior.size,
+            )
 
     def _spacing(self, size: int) -> float:
         return max(self.settings.lattice_spacing * size ** (1 / len(self.view.shape)), FINEST_LATTICE)

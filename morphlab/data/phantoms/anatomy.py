@@ -25,6 +25,7 @@ class Tissue(IntEnum):
     PAPILLARY = 10
     ATRIUM = 11
     AORTA = 12
+    RV_WALL = 13
 
 
 def chest(z: np.ndarray, y: np.ndarray, x: np.ndarray, contraction: float, variant: int) -> np.ndarray:
@@ -67,7 +68,7 @@ def chest(z: np.ndarray, y: np.ndarray, x: np.ndarray, contraction: float, varia
         return np.sqrt(np.maximum(1 - (np.abs(z) / length) ** 2.6, 0))
 
     rv = oval(-10, -30 + 5 * contraction, 35 - 6 * contraction, 35 - 6 * contraction)
-    paint(Tissue.MYOCARDIUM, below & (rv < 1.1 * taper(0.9 * length)))
+    paint(Tissue.RV_WALL, below & (rv < 1.1 * taper(0.9 * length)))
     paint(Tissue.RV, below & (rv < taper(0.85 * length)))
     paint(Tissue.MYOCARDIUM, (z < 1.5) & (distance < (radius + wall) * taper(length + wall)))
     cavity = below & (distance < radius * taper(length))

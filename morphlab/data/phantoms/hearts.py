@@ -2,8 +2,8 @@
 
 The truth is the left ventricle's cavity *with* its papillary muscles, as in the ACDC and CAMUS labels.
 MR and CT phantoms have the `parts` lv (the truth again), blood (lv without the papillary muscles),
-myocardium, rv, atrium, aorta and descending_aorta, wherever these are in view. `rng` seeds the noise and
-the heart's proportions, and `contraction` runs from 0 at end-diastole to 1 at end-systole.
+myocardium (the left ventricle's), rv, atrium, aorta and descending_aorta, wherever these are in view. `rng`
+seeds the noise and the heart's proportions; `contraction` runs from 0 at end-diastole to 1 at end-systole.
 """
 
 from dataclasses import replace
@@ -16,8 +16,8 @@ from .anatomy import LENGTH, Tissue, chest
 from .phantom import Phantom, assemble, mottle, rayleigh, rician
 
 # In the order of `Tissue`: bright-blood cine signal, and Hounsfield units with contrast in the left heart.
-MR_SIGNAL = np.array([0, 150, 55, 12, 75, 40, 185, 190, 55, 205, 62, 195, 195], np.float32)
-CT_NUMBER = np.array([-1000, -90, 50, -820, 70, 600, 340, 170, 95, 360, 100, 350, 370], np.float32)
+MR_SIGNAL = np.array([0, 150, 55, 12, 75, 40, 185, 190, 55, 205, 62, 195, 195, 55], np.float32)
+CT_NUMBER = np.array([-1000, -90, 50, -820, 70, 600, 340, 170, 95, 360, 100, 350, 370, 95], np.float32)
 MID_VENTRICLE = -38.0
 PARTS = {
     "lv": (Tissue.LV_BLOOD, Tissue.PAPILLARY),
