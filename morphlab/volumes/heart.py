@@ -23,6 +23,7 @@ from .stack import Stack
 
 Heart = dict[str, dict[Index, Outcome]]  # here the myocardium is all that the epicardium holds
 LEAST_CELLS = 4
+LEAST_CHANCE = 0.1  # a part has ended where its confidence is lower
 LEAST_SLICES, LEAST_SURE = 3, 0.8  # a heart has a cavity in so many slices, with this mean soft Dice
 _RADII = np.arange(0, SIDE / 2, 0.5, dtype=np.float32)
 _NO_HEART = InputError(
@@ -113,6 +114,7 @@ class _Frame:
                 )
                 chances = np.mean([own for own, _ in seen], axis=0)
                 going &= (chances > 0.5).sum(axis=(1, 2)) >= LEAST_CELLS
+                going &= [z == middle or self.weights.confidence(own) >= LEAST_CHANCE for own in chances]
                 # Past the cavity, the wall goes on only at the apex.
                 going[2] = going[3] or (going[2] and step != self.pose.up)
                 if not going[1:].any():
@@ -141,7 +143,7 @@ class _Frame:
     def _outcome(self, cells: list[np.ndarray], chances: np.ndarray, steps: int) -> Outcome:
         contours = [np.ascontiguousarray(self.pose.to_image(c.T - (SIDE - 1) / 2).T) for c in cells]
         contours = [c if area(c) > 0 else c[::-1].copy() for c in contours]
-        confidence = float(1 / (1 + np.exp(-evidence(chances) @ self.weights.calibration)))
+        confidence = self.weights.confidence(chances)
         region = fill(contours, self.volume.shape[1:])
         return Outcome(
             Region.of(region.mask, region.corner), Status.CONVERGED, steps, contours, confidence

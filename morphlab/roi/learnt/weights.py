@@ -13,6 +13,7 @@ import numpy as np
 from ...errors import InputError
 from ...io.atomic import FilePath, as_path, atomic
 from ...io.marks import check_replaceable
+from .heart import evidence
 from .network import Network
 
 VERSION = 1
@@ -38,6 +39,9 @@ class Weights:
 class HeartWeights:
     network: Network
     calibration: np.ndarray
+
+    def confidence(self, chances: np.ndarray) -> float:
+        return float(1 / (1 + np.exp(-evidence(chances) @ self.calibration)))
 
     def save(self, path: FilePath) -> None:
         _write(path, heart=self.network.weights, calibration={"heart": self.calibration})
