@@ -38,7 +38,9 @@ def corrected(
         for kind in {*marks, *(earlier or ())}
     }
     prompt, found = Prompt(before, found=True, **known), outcome  # type: ignore[arg-type]
-    if method.reads_marks and outcome.status is not Status.DRAWN:
+    # Where the image did not show the object, the refiner would take any exclusion for most of it.
+    unseen = outcome.status is Status.INTERPOLATED and not len(new.through) + len(new.include)
+    if method.reads_marks and outcome.status is not Status.DRAWN and not unseen:
         piece = _touched(before, new)
         proposal = converge(scene, {"": [replace(prompt, seed=piece)]}, method)[""]
         region = _confined(before, piece, proposal.region, new)

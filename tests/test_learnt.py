@@ -199,7 +199,8 @@ def test_brain_tumours_that_once_failed(public_data):
     assert dice(ml.segment(values, ml.Mask(truth)), truth) > 0.95
     values, truth = opened(372)
     result = ml.segment(values, ml.Point((363, 189)))
-    assert dice(result, truth) > 0.7 or result.confidence < 0.8
+    assert dice(result, truth) > 0.5  # the lobe that was clicked
+    assert dice(result.alternatives[0], truth) > 0.85  # the whole tumour
     values, _ = opened(1116)
     turned = ml.segment(values.swapaxes(0, 1), ml.Point((302, 233))).mask.values.T
     assert dice(ml.segment(values, ml.Point((233, 302))), turned) > 0.99

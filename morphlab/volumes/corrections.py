@@ -104,8 +104,10 @@ def _in_volume(
         for kind, stroke in here.items()
         for own in _strokes(stroke)
     ]
+    unseen = {z for z, outcome in planes.items() if outcome.status is Status.INTERPOLATED}
     for kind, stroke in points[:MOST_SPREAD]:
-        solid = _spread(volume, method, roi, solid, kind, stroke)
+        if kind != "exclude" or len(stroke) == 1 or stroke[0, 0] not in unseen:
+            solid = _spread(volume, method, roi, solid, kind, stroke)
     found = {}
     for z in {*planes, *range(solid.window[0].start, solid.window[0].stop)} - fixed:
         old = planes.get(z) or replace(

@@ -21,6 +21,7 @@ from .stack import Stack
 Found = tuple[str, Index, Outcome]
 OUTLIER = 0.1  # a plane is bad if the one after it correlates this much better with the one before it
 STEADY = 0.7  # the confidence falls once the Dice with the plane before is under this
+SPECK = 0.1  # an object has ended at this share of its largest area, if it is doubtful too
 HELD = 0.5  # and stays low once less than this share of an outline lies in the one before
 
 
@@ -160,7 +161,8 @@ class _Walk:
             course = (last.course or Course(before.size, before.size)).then(
                 found.region.size, found.ranking.present
             )
-            good = good and not course.ended
+            speck = found.region.size < SPECK * course.widest and found.status is Status.DOUBTFUL
+            good = good and not (course.ended or speck)
         if not good:
             if last.index == self.route[k - 1] and self._is_bad(name, k):
                 self.live[name] = replace(last, skipped=index)

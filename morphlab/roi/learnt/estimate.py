@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from ...errors import InputError
-from ...features.view import Scene
+from ...features.view import Scene, resample
 from ...shapes.components import pieces_under
 from ...shapes.prompt import Prompt
 from ...shapes.raster import outline
-from ...shapes.region import Field, Region, corner_of, shape_of, widened
+from ...shapes.region import Field, Region, corner_of, shape_of, whole, widened
 from .finder import Readings, find
 from .grids import RADII, Rings, Tile
 from .inputs import Neighbour
@@ -22,7 +22,11 @@ FINDER_WEIGHT = 0.5  # of its log odds, beside the refiner's
 FINISHED = 0.8  # a mask that the estimate overlaps with this Dice is the object's outline, and no mere hint
 DISTINCT = 0.9  # two boundaries with a lower Dice are alternatives
 FILLED = 0.35  # the least share of a box that its object's own box takes
-LOOKS = 3  # the most times that the refiner looks again at an object that runs out of its sight
+GROWTH = 1.06  # of a model's area in one look, from which it may not have reached its boundary yet
+# To replace the first estimate, another's expected Dice must be PLAIN or CLEAR, and higher by SURER.
+PLAIN, CLEAR, SURER = 0.93, 0.97, 0.04
+POOR = 0.7  # below this expected Dice, the finder's largest reading is tried too
+LOOKS = 3  # the most times that the refiner looks again
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +122,7 @@ class Estimator:
         if self.readings is None or not (best := self.readings.best).size:
             return []
         offered = self.readings.others()
-        for middle, scale in ((best.centre, 2.2), (self.prompt.seed.centre, 0.6)):
+        for middle, scale in ((best.centre, 2.5), (self.prompt.seed.centre, 0.6)):
             half = scale * np.array(best.mask.shape) / 2
             window = tuple(
                 slice(round(at - far), round(at + far) + 1) for at, far in zip(middle, half, strict=True)
@@ -150,18 +154,40 @@ class Estimator:
             box = self.prompt.seed
             y, x = (np.linspace(-1.05, 1.05, n) for n in box.mask.shape)
             model = Region(np.hypot(y[:, None], x) <= 1, box.corner) if min(box.mask.shape) > 2 else box
+        estimate = self._settled(model, vote)
+        if self.readings is not None:
+            return self._grown(model, estimate)
+        if (scaled := _scaled_to(model, self.prompt, self.scene.shape)).size:
+            # A point far from the outline may mean another boundary altogether, such as a wall's other side.
+            other = self._settled(scaled, vote)
+            return other if other.dice > max(estimate.dice + SURER, CLEAR) else estimate
+        return estimate
+
+    def _settled(self, model: Region, vote: bool) -> Estimate:
+        """Look again while the object runs off the tile, or a mark still changes much of it."""
         for _ in range(LOOKS):
             estimate = self.given(model, vote)
             inside = estimate.odds > 0
             cut_off = np.count_nonzero(inside[[0, -1]]) + np.count_nonzero(inside[:, [0, -1]]) >= 4
-            # A mark that changes much may mean another boundary altogether, which one look only begins.
-            if (
-                not (cut_off or (self.prompt.corrected and estimate.region.dice(model) < FINISHED))
-                or not estimate.region.size
-            ):
+            moving = self.prompt.corrected and estimate.region.dice(model) < FINISHED
+            if not estimate.region.size or not (cut_off or moving):
                 break
             model = estimate.region
         return estimate
+
+    def _grown(self, model: Region, first: Estimate) -> Estimate:
+        """The finder can stop short in a large, even object. Further looks count if they end far surer."""
+        assert self.readings is not None
+        last = first
+        if first.dice < POOR and (
+            larger := [r for r, _ in self.readings.others() if r.size > 2 * model.size]
+        ):
+            last = self.given(max(larger, key=lambda region: region.size), vote=False)
+        for _ in range(2 * LOOKS):
+            if last.region.size < GROWTH * model.size or last.dice > CLEAR:
+                break
+            model, last = last.region, self.given(last.region, vote=False)
+        return last if last.dice > max(first.dice + SURER, PLAIN) else first
 
     def _chosen(self, model: Region) -> Estimate:
         """The refiner may improve a boundary that the user chose, but not turn it into another."""
@@ -187,3 +213,18 @@ class Estimator:
             kept = pieces_under(odds > 0, held > 0.3)
             odds = np.where(kept, odds, -np.abs(odds)) if kept.any() else 8 * held / held.max() - 4
         return Estimate(self, tile, odds, refined.dice, refined.present)
+
+
+def _scaled_to(model: Region, prompt: Prompt, shape: tuple[int, ...]) -> Region:
+    """The model, scaled about its centre to pass through the last point; or nothing, if that lies near it."""
+    if not len(prompt.through) or not model.holds(model.centre[None])[0]:
+        return Region.empty()
+    offset = prompt.through[-1] - model.centre
+    shares = np.geomspace(1 / 4, 4, 100)
+    scale = 1 / shares[model.holds(model.centre + shares[:, None] * offset).argmin()]
+    if not 1.3 < max(scale, 1 / scale) < 3.9:
+        return Region.empty()
+    corner = model.centre + scale * (model.corner - model.centre)
+    sides = tuple(np.ceil(scale * np.array(model.mask.shape)).astype(int).tolist())
+    mask = resample(model.mask, np.zeros(2), np.full(2, 1 / scale), sides) > 0.5
+    return Region.of(Region(mask, tuple(np.rint(corner).astype(int).tolist())).within(whole(shape)))
