@@ -56,7 +56,7 @@ class AVM(Guided):
     step: float = 0.8
     image_weight: float = PUBLISHED_WEIGHT
     region_weight: float = PUBLISHED_WEIGHT
-    gradient_weight: float = 0.25
+    gradient_weight: float = 0.125
     max_move: float = 2.0
     gradient_term: Literal["magnitude", "distance", "both", "none"] = "magnitude"
     edge_smoothing: float = 1.0

@@ -26,7 +26,7 @@ def gradient(state: State) -> Cost:
     """
     strength = state.edge_strength
     sample = np.sort(strength.ravel()[:: strength.size // 2048 | 1])
-    return Boundary(-strength / (strength + sample[len(sample) * 19 // 20] + np.float32(1)))
+    return Boundary(-2 * strength / (strength + sample[len(sample) * 19 // 20] + np.float32(1)))
 
 
 def edge_distance(state: State) -> Cost:
