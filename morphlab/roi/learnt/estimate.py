@@ -8,6 +8,7 @@ import numpy as np
 from ...errors import InputError
 from ...features.view import Scene, resample
 from ...shapes.components import pieces_under
+from ...shapes.distance import distance_map
 from ...shapes.prompt import Prompt
 from ...shapes.raster import outline
 from ...shapes.region import Field, Region, corner_of, shape_of, whole, widened
@@ -26,6 +27,7 @@ GROWTH = 1.06  # of a model's area in one look, from which it may not have reach
 # To replace the first estimate, another's expected Dice must be PLAIN or CLEAR, and higher by SURER.
 PLAIN, CLEAR, SURER = 0.93, 0.97, 0.04
 POOR = 0.7  # below this expected Dice, the finder's largest reading is tried too
+LEAST_PIXELS = 20  # of an object that the finder can judge
 LOOKS = 3  # the most times that the refiner looks again
 
 
@@ -188,6 +190,20 @@ class Estimator:
                 break
             model, last = last.region, self.given(last.region, vote=False)
         return last if last.dice > max(first.dice + SURER, PLAIN) else first
+
+    def checked(self, carried: Estimate) -> Estimate:
+        """Errors add up from slice to slice, so the finder votes too, where it sees much the same object."""
+        if self.neighbour is None or carried.region.size < LEAST_PIXELS or carried.present < 0.3:
+            return carried
+        depth = distance_map(carried.region, 1)
+        core = Region.of(depth.values >= 0.6 * depth.values.max(), depth.corner)
+        rings = Rings(core.centre, max(1.0, 3 * max(core.mask.shape) / RADII[-1]), self.scene.spacing)
+        readings = find(self.weights.finder, self.scene, self.sampler, Prompt(core, kind="disc"), rings)
+        self.sampler.forget()
+        odds = rings.at(readings.odds[0], carried.tile.points)
+        if Region(odds > 0, (0, 0)).dice(Region(carried.odds > 0, (0, 0))) < FINISHED:
+            return carried
+        return replace(carried, odds=(carried.odds + odds) / 2)
 
     def _chosen(self, model: Region) -> Estimate:
         """The refiner may improve a boundary that the user chose, but not turn it into another."""

@@ -82,7 +82,7 @@ class LearntGuide:
     def __init__(self, settings: Candidates, scene: Scene, prompt: Prompt) -> None:
         self.settings, self.scene, self.prompt = settings, scene, prompt
         self._estimator = Estimator(load(settings.weights), scene, prompt)
-        self.ranking = self._estimator.first()
+        self.ranking = self._estimator.checked(self._estimator.first())
         self.view = _view(scene, self.ranking, roomy=bool(settings.modules))
         self._modules = [(module(self.view), is_prior(module)) for module in settings.modules]
         self._answers = 1
