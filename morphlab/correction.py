@@ -25,18 +25,29 @@ def corrected(
 ) -> Outcome:
     """`outcome`, changed to meet `marks`. `earlier` marks, which it meets already, keep holding.
 
-    An exclusion never adds a pixel, and an inclusion never removes one.
+    An exclusion never adds a pixel, and an inclusion never removes one. A point inside does not say which
+    side of it to keep, so that is the side of `earlier["seed"]`, unless the user has marked it otherwise.
     """
+    earlier = dict(earlier or {})
+    seeds = earlier.pop("seed", np.empty((0, 2)))
+    found = _corrected(scene, method, outcome, marks, earlier)
+    lost = seeds[outcome.region.holds(seeds) & ~found.region.holds(seeds)]
+    if not len(lost) or "through" not in marks or len(marks.get("exclude", earlier.get("exclude", ()))):
+        return found
+    if np.linalg.norm(lost[:, None] - marks["through"], axis=2).min() <= 2:
+        return found
+    earlier["include"] = np.vstack([earlier.get("include", lost[:0]), lost])
+    return _corrected(scene, method, outcome, marks, earlier)
+
+
+def _corrected(scene: Scene, method: Method, outcome: Outcome, marks: Marks, earlier: Marks) -> Outcome:
     before = outcome.region
     if not before.size:
         return outcome
     new = unmet(before, marks)
     if not new.corrected:
         return outcome
-    known = {
-        kind: np.vstack([m[kind] for m in (earlier or {}, marks) if kind in m])
-        for kind in {*marks, *(earlier or ())}
-    }
+    known = {kind: np.vstack([m[kind] for m in (earlier, marks) if kind in m]) for kind in {*marks, *earlier}}
     prompt, found = Prompt(before, found=True, **known), outcome  # type: ignore[arg-type]
     # Where the image did not show the object, the refiner would take any exclusion for most of it.
     unseen = outcome.status is Status.INTERPOLATED and not len(new.through) + len(new.include)

@@ -16,6 +16,7 @@ from .evolution import Method, Status
 from .image import as_image
 from .methods import method_of
 from .result import Result
+from .shapes.prompt import Prompt
 from .shapes.request import Across, Marks, Prompts, as_slices, by_object, read_request
 from .shapes.seeds import Index
 from .volumes import solid
@@ -90,9 +91,8 @@ def segment(
     parts = seeded(stack, prompts, method, history)
     if mode == "plane" or not method.reads_marks:
         # Section 2.2 carries the corrected outline on. The learnt module corrects the volume, below.
-        correct(
-            stack, method, parts, {n: {i: m for i, m in marks[n].items() if i in parts[n]} for n in parts}
-        )
+        here = {n: {i: m for i, m in marks[n].items() if i in parts[n]} for n in parts}
+        correct(stack, method, parts, here, prompts=prompts)
     if mode == "plane":
         return Result(image, method, parts, mode)
     objects = {
@@ -114,7 +114,7 @@ def segment(
             for name, index, outcome in found:
                 parts[name][index] = outcome
                 bar.tick()
-        correct(stack, method, parts, marks, objects)
+        correct(stack, method, parts, marks, objects, prompts)
     except KeyboardInterrupt:
         warnings.warn("interrupted: the result holds only the planes that were done", stacklevel=2)
         for name, known in objects.items():
@@ -128,18 +128,26 @@ def correct(
     parts: Parts,
     marks: Mapping[str, Marks],
     objects: Mapping[str, Known] | None = None,
+    prompts: Mapping[str, Mapping[Index, Sequence[Prompt]]] | None = None,
 ) -> None:
     """What a correction adds to one object, it takes from the others."""
     for name in (name for name in parts if marks[name]):
         own = parts[name]
+        clicks = {
+            i: {"seed": np.reshape([p.seed.centre for p in here if p.kind in ("click", "disc")], (-1, 2))}
+            for i, here in (prompts or {}).get(name, {}).items()
+        }
         if objects is None:
-            changes = {i: corrected(stack.plane(i), method, own[i], here) for i, here in marks[name].items()}
+            changes = {
+                i: corrected(stack.plane(i), method, own[i], here, clicks.get(i))
+                for i, here in marks[name].items()
+            }
         else:
             first, last = objects[name].extent or (0, np.inf)
             # An outline on its own stays as drawn. A whole mask from elsewhere is there to be corrected.
             drawn = {i for i, o in own.items() if o.drawn}
             alone = [i for i in drawn if not {(*i[:-1], i[-1] + step) for step in (-1, 1)} & drawn]
-            changes = mended(stack, method, own, marks[name], kept=alone)
+            changes = mended(stack, method, own, marks[name], alone, clicks)
             changes = {i: o for i, o in changes.items() if first <= i[-1] <= last}
         for index, outcome in changes.items():
             added = outcome.region.without(own[index].region) if index in own else outcome.region

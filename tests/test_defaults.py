@@ -145,6 +145,13 @@ class TestCorrections:
         assert dice(result, self.left) > 0.85
         assert not result.mask.values[:, 76:].any()
 
+    @pytest.mark.parametrize("x", [36, 92])
+    def test_a_point_inside_keeps_the_side_of_the_seed(self, x):
+        image = scanned(np.hypot((Y - 64) / 22, (X - 64) / 44) < 1)
+        for spot in ((64, 52), (64, 76)):
+            mask = ml.segment(image, ml.Point((64, x)), through=[spot]).mask.values
+            assert mask[64, x] and not mask[61:68, spot[1] - 3 : spot[1] + 4].all()
+
     def test_an_inclusion_takes_it_in(self):
         result = ml.segment(self.image, ml.Disc((64, 40), 6), include=[(64, 96)])
         assert dice(result, self.left | self.right) > 0.95

@@ -35,17 +35,21 @@ from .sources import Source
 
 FINDER_STEPS, REFINER_STEPS = 300, 130
 SHARES = (0.5, 1.0)  # of the way from the shipped weights to the adapted ones
+CAUTION = 0.06  # the Dice that going all the way is thought to lose on other patients
 TRIALS = 60  # seeds in each half
 LEAST_GAIN = 0.005
 MOST_LABELS = 1000  # in one mask
 
 
 def halves_of(images: Sequence[Any], masks: Sequence[Any]) -> list[list[Scan]]:
-    """Alternate images. One image alone is cut in two, between its labelled slices."""
+    """The first images and the last, since neighbours are often one patient's.
+
+    One image alone is cut in two, between its labelled slices.
+    """
     scans = [list(_scans(n, *pair)) for n, pair in enumerate(zip(images, masks, strict=True), 1)]
     scans = [own for own in scans if own]
     if len(scans) > 1:
-        return [list(itertools.chain(*scans[k::2])) for k in (0, 1)]
+        return [list(itertools.chain(*part)) for part in (scans[: len(scans) // 2], scans[len(scans) // 2 :])]
     if scans and len(own := scans[0]) > 1:
         return [own[: len(own) // 2], own[len(own) // 2 :]]
     held = sorted({target.z for target in targets(scans[0] if scans else [])})
@@ -134,7 +138,7 @@ def adapted(
     finally:
         torch.set_num_threads(threads)
     scores = np.hstack([one[2] for one in folds])
-    best = int(scores[1:].mean(axis=1).argmax()) + 1
+    best = int((scores[1:].mean(axis=1) - CAUTION * np.array(SHARES)).argmax()) + 1
     gains, before = scores[best] - scores[0], float(scores[0].mean())
     if gains.mean() < max(LEAST_GAIN, gains.std(ddof=1) / len(gains) ** 0.5):
         return None, (before, before)

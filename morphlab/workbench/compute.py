@@ -63,7 +63,7 @@ def segmented(image: xr.DataArray, index: Index, plane: Plane, action: Json) -> 
     if action["do"] == "seed" and plane.marks:
         return joined([plane.outcome, seeded(image, index, replace(plane, seeds=plane.seeds[-1:]))])
     found = joined([*([plane.base] if plane.base else []), seeded(image, index, plane)])
-    return corrected(scene, method, found, plane.marks)
+    return corrected(scene, method, found, plane.marks, plane.clicks)
 
 
 def seeded(image: xr.DataArray, index: Index, plane: Plane, *, history: bool = False) -> Outcome:
@@ -116,7 +116,12 @@ def _corrections(stack: Stack, state: State, action: Json) -> Iterator[Change]:
         return
     kept = {i for i, other in structure.planes.items() if other.marks or other.drawn} | structure.cleared
     changes = mended(
-        stack, method, structure.outcomes, marks, kept, {i: p.marks for i, (p, _) in plans.items()}
+        stack,
+        method,
+        structure.outcomes,
+        marks,
+        kept,
+        {i: {**p.marks, **p.clicks} for i, (p, _) in plans.items()},
     )
     yield from ((name, index, changes.pop(index, plane.outcome)) for index, (plane, _) in plans.items())
     first, last = structure.extent or (0, np.inf)

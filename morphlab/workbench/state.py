@@ -48,6 +48,11 @@ class Plane:
     drawn: bool = False
 
     @property
+    def clicks(self) -> dict[str, np.ndarray]:
+        """Where the seeds are, as a correction takes them."""
+        return {"seed": np.reshape([seed[:2] for seed in self.seeds if len(seed) == 3], (-1, 2))}
+
+    @property
     def edited(self) -> bool:
         """Whether the user worked on this very plane. Propagation never replaces such a plane."""
         return bool(self.seeds or self.marks or self.drawn)
