@@ -95,7 +95,7 @@ def chart(
     """Coloured curves over `across`, with axes from 0 and their `labels`, and a line at `mark`."""
     from matplotlib.ticker import MaxNLocator
 
-    curves, left, right, top, foot = list(curves), 46, 312, 8, 112
+    curves, left, right, top, foot = list(curves), 58, 312, 8, 112
     xs = [
         x for x in MaxNLocator(6, integer=across[-1] > 5).tick_values(0, across[-1]) if 0 <= x <= across[-1]
     ]
