@@ -1,6 +1,7 @@
 """Euclidean distance maps in two or three dimensions. Signed ones are positive inside."""
 
 from collections.abc import Sequence
+from math import prod
 
 import numpy as np
 
@@ -12,16 +13,13 @@ _FAR = 1e6
 
 def distance_to(mask: np.ndarray) -> np.ndarray:
     """The distance in cells from each cell to the nearest true one, as float32."""
-    cells = np.ascontiguousarray(mask, bool).reshape(len(mask), -1)
-    squares = _along_first_axis(cells)
-    for axis in range(1, mask.ndim):
-        _lower_envelope(squares.reshape(-1, mask.shape[axis], int(np.prod(mask.shape[axis + 1 :]))))
-    return np.sqrt(squares, out=squares).reshape(mask.shape)
+    return np.where(mask, np.float32(0), np.sqrt(_squares(mask, inside=False)))
 
 
 def signed_distance(mask: np.ndarray) -> np.ndarray:
     """The distance to the mask's boundary, which runs midway between cells. The array's edge is not one."""
-    return np.where(mask, distance_to(~mask) - np.float32(0.5), np.float32(0.5) - distance_to(mask))
+    distance = np.sqrt(_squares(mask, inside=True)) - np.float32(0.5)
+    return np.where(mask, distance, -distance)
 
 
 def distance_map(region: Region, margin: int = 2) -> Field:
@@ -57,45 +55,65 @@ def exclusive(regions: Sequence[Region], by: Sequence[Region] | None = None) -> 
     return kept
 
 
+def _squares(mask: np.ndarray, inside: bool) -> np.ndarray:
+    """The squared distance from each false cell to the nearest true one; and if `inside`, the reverse too."""
+    mask, squares = np.ascontiguousarray(mask, bool), np.empty(mask.shape, np.float32)
+    _along_first_axis(mask.reshape(len(mask), -1), squares.reshape(len(mask), -1))
+    for axis in range(1, mask.ndim):
+        lines = (-1, mask.shape[axis], prod(mask.shape[axis + 1 :]))
+        _lower_envelope(mask.reshape(lines), squares.reshape(lines), inside, np.empty((3, lines[1] + 1)))
+    return squares
+
+
 @kernel
-def _along_first_axis(mask: np.ndarray) -> np.ndarray:
-    """Squared distance to the nearest true cell of the same column."""
+def _along_first_axis(mask: np.ndarray, out: np.ndarray) -> None:
+    """The squared distance to the nearest unlike cell of the same column."""
     rows, columns = mask.shape
-    out = np.empty((rows, columns), np.float32)
-    run = np.full(columns, _FAR, np.float32)
-    for y in range(rows):
+    one = np.float32(1)
+    for x in range(columns):
+        out[0, x] = _FAR
+    for y in range(1, rows):
         for x in range(columns):
-            run[x] = np.float32(0) if mask[y, x] else run[x] + np.float32(1)
-            out[y, x] = run[x]
-    for y in range(rows - 1, -1, -1):
+            out[y, x] = out[y - 1, x] + one if mask[y, x] == mask[y - 1, x] else one
+    for y in range(rows - 1, 0, -1):
         for x in range(columns):
-            run[x] = min(out[y, x], run[x] + np.float32(1))
-            out[y, x] = run[x] * run[x]
-    return out
+            below = out[y, x] + one if mask[y, x] == mask[y - 1, x] else one
+            out[y - 1, x] = below if below < out[y - 1, x] else out[y - 1, x]
+            out[y, x] *= out[y, x]
+    for x in range(columns):
+        out[0, x] *= out[0, x]
 
 
 @kernel
-def _lower_envelope(squares: np.ndarray) -> None:
-    """Felzenszwalb and Huttenlocher's pass along the middle axis, in place."""
-    n = squares.shape[1]
-    apex, lifted, begins = np.empty(n), np.empty(n), np.empty(n + 1)
+def _lower_envelope(mask: np.ndarray, squares: np.ndarray, inside: bool, scratch: np.ndarray) -> None:
+    """Felzenszwalb and Huttenlocher's pass along the middle axis, in place.
+
+    Each run of like cells is done by itself, since nothing lies nearer past the unlike cells at its ends.
+    """
+    n, apex, lifted, begins = squares.shape[1], scratch[0], scratch[1], scratch[2]
     for a in range(squares.shape[0]):
         for b in range(squares.shape[2]):
-            top = -1
-            for i in range(n):
-                if squares[a, i, b] > _FAR * _FAR / 2:
+            stop = 0
+            while stop < n:
+                start = stop
+                while stop < n and mask[a, stop, b] == mask[a, start, b]:
+                    stop += 1
+                if mask[a, start, b] and not inside:
                     continue
-                height, meets = np.float64(squares[a, i, b]) + i * i, -_FAR * _FAR
-                while top >= 0:
-                    meets = (height - lifted[top]) / (2 * (i - apex[top]))
-                    if meets > begins[top]:
-                        break
-                    top -= 1
-                top += 1
-                apex[top], lifted[top], begins[top] = i, height, meets
-            if top >= 0:
+                top = -1
+                for i in range(start - (start > 0), stop + (stop < n)):
+                    height, meets = np.float64(squares[a, i, b] if start <= i < stop else 0), -_FAR * _FAR
+                    if height > _FAR * _FAR / 2:
+                        continue
+                    while top >= 0:
+                        meets = (height + i * i - lifted[top]) / (2 * (i - apex[top]))
+                        if meets > begins[top]:
+                            break
+                        top -= 1
+                    top += 1
+                    apex[top], lifted[top], begins[top] = i, height + i * i, meets
                 begins[top + 1], k = _FAR, 0
-                for i in range(n):
+                for i in range(start, stop if top >= 0 else start):
                     while begins[k + 1] < i:
                         k += 1
                     squares[a, i, b] = lifted[k] + i * (i - 2 * apex[k])

@@ -25,14 +25,18 @@ def snapped(distance: np.ndarray, values: np.ndarray, cell: float) -> np.ndarray
     mixed = 1.5 + MIXED * cell
     shape = (1,) * (3 - distance.ndim) + distance.shape
     level, values = (np.ascontiguousarray(array, np.float32).reshape(shape) for array in (distance, values))
-    return _snapped(level, values, mixed, max(int(mixed), 3), DOUBT).reshape(distance.shape)
+    block, out = max(int(mixed), 3), level.copy()
+    sums, totals = np.zeros((2, shape[0] // block + 3, shape[1] // block + 5, shape[2] // block + 5, 6))
+    _snap(out, values, mixed, block, sums, totals)
+    return out.reshape(distance.shape)
 
 
 @kernel
-def _snapped(distance: np.ndarray, values: np.ndarray, mixed: float, block: int, doubt: float) -> np.ndarray:
+def _snap(
+    distance: np.ndarray, values: np.ndarray, mixed: float, block: int, sums: np.ndarray, totals: np.ndarray
+) -> None:
     """The means are those of a band on each side, in the blocks of cells round each cell's own."""
     nz, ny, nx = distance.shape
-    sums = np.zeros((nz // block + 3, ny // block + 5, nx // block + 5, 6))
     for z in range(nz):
         for y in range(ny):
             for x in range(nx):
@@ -41,7 +45,6 @@ def _snapped(distance: np.ndarray, values: np.ndarray, mixed: float, block: int,
                     own[0] += 1
                     own[1] += values[z, y, x]
                     own[2] += np.float64(values[z, y, x]) ** 2
-    out, totals = distance.copy(), np.zeros(sums.shape)
     for z in range(nz):
         for y in range(ny):
             for x in range(nx):
@@ -58,10 +61,9 @@ def _snapped(distance: np.ndarray, values: np.ndarray, mixed: float, block: int,
                 inner, outer = near[1] / near[0], near[4] / near[3]
                 variance = max(near[2] / near[0] - inner**2 + near[5] / near[3] - outer**2, 0.0) / 2
                 contrast = inner - outer
-                weight = contrast**2 / (contrast**2 + doubt * variance + 1e-9)
+                weight = contrast**2 / (contrast**2 + DOUBT * variance + 1e-9)
                 side = (2 * values[z, y, x] - inner - outer) * contrast / (contrast**2 + 1e-9)
-                out[z, y, x] += weight * (mixed * min(max(side, -1.0), 1.0) - distance[z, y, x])
-    return out
+                distance[z, y, x] += weight * (mixed * min(max(side, -1.0), 1.0) - distance[z, y, x])
 
 
 def likeness(distance: np.ndarray, values: np.ndarray) -> np.ndarray:
