@@ -69,6 +69,11 @@ def test_a_press_changes_nothing_and_spares_the_click_its_work(ui, monkeypatch):
     assert ml.replay(ui.bench.log, ui.bench.session.image, if_changed="fail").mask[5].any()
 
 
+def test_a_nudge_of_the_connection_sends_nothing_back(ui):
+    scene = ui.do("undo")
+    assert ui.do("nudge", plane=[0]) is scene and scene["message"][1]
+
+
 def test_undo_goes_to_the_slice_that_it_changes(ui, rod):
     ui.do("polygon", plane=[6], points=[[5, 5], [5, 20], [20, 20]])
     ui.do("go", plane=[0])

@@ -133,6 +133,8 @@ class Controller:
 
     def handle(self, gesture: Json) -> None:
         """A gesture names the plane that the user saw, which a slow link may have left behind ours."""
+        if gesture["do"] == "nudge":  # it has done its work on the way; see bench.js
+            return
         if gesture["do"] == "prepare":
             self._prepare(gesture)
             return

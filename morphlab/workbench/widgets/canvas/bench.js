@@ -1,6 +1,7 @@
 // The browser's half of the canvas. It draws what the kernel sends, and sends back each finished gesture.
 
 const DRAG = 4; // screen pixels that make a click a drag
+const NUDGE = 6; // milliseconds
 const CT_WINDOWS = [["soft tissue", -160, 240], ["lung", -1350, 150], ["bone", -500, 1300], ["brain", 0, 80]];
 const DIMS = ["yx", "zx", "zy"]; // of the planes across z, y and x
 const CLICKS = ["seed", "many", "heart", "through"]; // the tools that need a point inside the image
@@ -127,6 +128,13 @@ class Bench {
     clearTimeout(this.patience);
     this.patience = setTimeout(() => this.lost(), 3000);
     this.post({ ...gesture, id: this.asked });
+    this.nudge(this.asked, 2);
+  }
+
+  // Jupyter's server leaves Nagle's algorithm on, so an answer waits until we acknowledge the kernel's "busy"
+  // before it. TCP puts that off for 40 ms or more, unless we have something to send.
+  nudge(asked, times) {
+    if (times) setTimeout(() => this.asked === asked && (this.post({ do: "nudge" }), this.nudge(asked, times - 1)), NUDGE);
   }
 
   post(gesture) {

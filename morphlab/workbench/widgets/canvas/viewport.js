@@ -83,13 +83,12 @@ class Viewport {
     if (!this.shaded) {
       Object.assign(this.levels, { width: columns, height: rows });
       this.shaded = new ImageData(columns, rows);
-      this.shaded.data.fill(255);
     }
-    const out = this.shaded.data, gain = 255 / (high - low), step = channels > 1 ? 1 : 0;
-    for (let from = 0, to = 0; to < out.length; from += channels, to += 4) {
-      out[to] = (data[from] - low) * gain;
-      out[to + 1] = (data[from + step] - low) * gain;
-      out[to + 2] = (data[from + 2 * step] - low) * gain;
+    // A whole pixel is written at once, which is several times faster than its clamped bytes are.
+    const out = new Int32Array(this.shaded.data.buffer), gain = 255 / (high - low);
+    const level = (from) => Math.min(Math.max((data[from] - low) * gain + 0.5, 0), 255) | 0;
+    for (let from = 0, to = 0; to < out.length; from += channels, to++) {
+      out[to] = 0xff000000 | (channels > 1 ? level(from) | (level(from + 1) << 8) | (level(from + 2) << 16) : level(from) * 0x10101);
     }
     this.levels.getContext("2d").putImageData(this.shaded, 0, 0);
   }
