@@ -35,7 +35,8 @@ from .sources import Source
 
 FINDER_STEPS, REFINER_STEPS = 300, 130
 SHARES = (0.5, 1.0)  # of the way from the shipped weights to the adapted ones
-CAUTION = 0.06  # the Dice that going all the way is thought to lose on other patients
+CAUTION = 0.02  # the Dice that going all the way is thought to lose on other patients
+REHEARSED = 0.15  # the share of synthetic scenes, without which ten images wipe out what other patients need
 TRIALS = 60  # seeds in each half
 LEAST_GAIN = 0.005
 MOST_LABELS = 1000  # in one mask
@@ -118,7 +119,7 @@ def adapted(
         report(next(steps) / (2 * (FINDER_STEPS + REFINER_STEPS)))
 
     def fold(k: int) -> Iterator[tuple[int, Weights, np.ndarray]]:
-        source = Source({"own": halves[k]}, made_up=0, untouched=0.3)
+        source = Source({"own": halves[k]}, made_up=REHEARSED, untouched=0.3)
         finder = adapt(Finder(source), shipped.finder, FINDER_STEPS, k, tick)
         pilot = _mean([shipped.finder, finder])
         own = replace(
