@@ -7,8 +7,6 @@ dependencies:
   - python=3.14
   - anywidget>=0.9
   - cloudpickle>=3.1.2
-  - dask-core>=2027.1
-  - distributed>=2027.1
   - imagecodecs>=2026.3.6
   - ipykernel>=7.1
   - ipywidgets>=8.1
@@ -31,7 +29,6 @@ dependencies:
   - psutil>=7
   - pydicom>=3.0.1
   - pylibjpeg>=2.0.1
-  - pylibjpeg-openjpeg>=2.5
   - scikit-image>=0.26
   - scipy>=1.16.1
   - simpleitk>=2.5.3
@@ -42,7 +39,10 @@ dependencies:
   - xarray>=2025.10
   - pip
   - pip:
-      # Not on conda-forge.
+      # conda-forge lacks these, or these versions for this Python.
+      - dask>=2027.1
+      - distributed>=2027.1
       - highdicom>=0.28
       - pyjpegls>=1.5
+      - pylibjpeg-openjpeg>=2.5
       - -e .
