@@ -47,5 +47,12 @@ class Settings:
         return None
 
     def replace(self, changes: Mapping[str, Any] | None = None, /, **more: Any) -> Self:
-        """These settings, with some changed."""
-        return dataclasses.replace(self, **(changes or {}), **more)
+        """These settings, with some changed. A name such as "roi.rule" reaches into nested ones."""
+        own: dict[str, Any] = {}
+        for path, value in {**(changes or {}), **more}.items():
+            name, dot, rest = path.partition(".")
+            if dot and isinstance(inner := own.get(name, getattr(self, name, None)), Settings):
+                own[name] = inner.replace({rest: value})
+            else:
+                own[path] = value
+        return dataclasses.replace(self, **own)

@@ -3,7 +3,6 @@
 import dataclasses
 import math
 from collections.abc import Mapping, Sequence
-from functools import reduce
 from itertools import product
 from typing import Any
 
@@ -43,7 +42,7 @@ def swept(methods: Methods, sweep: Mapping[str, Any]) -> list[tuple[str, Method]
         if not options:
             raise InputError(f"the sweep has no value for {setting}; give it a list")
         if not any(_has(method, setting) for _, method in bases):
-            _changed(bases[0][1], setting, options[0])  # refuses, and suggests a name
+            bases[0][1].replace({setting: options[0]})  # refuses, and suggests a name
     found: list[tuple[str, Method]] = []
     for name, method in bases:
         own = {
@@ -55,8 +54,7 @@ def swept(methods: Methods, sweep: Mapping[str, Any]) -> list[tuple[str, Method]
             raise InputError(f"the sweep has more than the limit of {MAX_METHODS} combinations; split it")
         for chosen in product(*own.values()):
             changes = dict(zip(own, chosen, strict=True))
-            changed = reduce(lambda settings, change: _changed(settings, *change), changes.items(), method)
-            found.append((_with(name, changes), changed))
+            found.append((_with(name, changes), method.replace(changes)))
     return found
 
 
@@ -68,14 +66,6 @@ def _has(settings: Any, path: str) -> bool:
     name, dot, rest = path.partition(".")
     known = isinstance(settings, Settings) and name in _settings(settings)
     return known and (not dot or _has(getattr(settings, name), rest))
-
-
-def _changed(settings: Any, path: str, value: Any) -> Any:
-    """A `path` such as "roi.rule" reaches into nested settings."""
-    name, dot, rest = path.partition(".")
-    if dot and isinstance(getattr(settings, name, None), Settings):
-        return settings.replace({name: _changed(getattr(settings, name), rest, value)})
-    return settings.replace({path: value})
 
 
 def _settings(method: Settings) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import base64
 import dataclasses
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -14,14 +15,16 @@ from ..errors import InputError
 from ..evolution import Method, Outcome, Status
 from ..io import FileNote
 from ..methods import METHODS, method_of
-from ..methods.terms import KNOWN, Term
+from ..methods.terms import KNOWN, Function, Term
 from ..plugins import digest
+from ..roi.learnt.weights import cached
 from ..settings import Settings
 from ..shapes.region import Region
 from ..shapes.seeds import Index
 
 Json = dict[str, Any]
 Found = Mapping[tuple[str, Index], Outcome | None]  # by structure and plane; None empties the plane
+_LOGGED: dict[tuple[str, str], Function] = {}  # terms by name and hash, as two may share a name
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -105,12 +108,8 @@ def _unpacked(text: str) -> np.ndarray:
 def encode_settings(value: Any) -> Any:
     """Every setting is written out, so that a later change of defaults does not change a log's meaning."""
     if isinstance(value, Term):
-        return {
-            "class": "Term",
-            "name": value.name,
-            "weight": float(value.weight),
-            "code": digest(value.function),
-        }
+        _LOGGED[value.name, code := digest(value.function)] = value.function
+        return {"class": "Term", "name": value.name, "weight": float(value.weight), "code": code}
     if dataclasses.is_dataclass(value):
         fields = (field.name for field in dataclasses.fields(value) if field.init)
         own = {} if type(value).__module__.startswith("morphlab.") else {"code": digest(type(value))}
@@ -142,10 +141,15 @@ def decode_method(stored: Json) -> Method:
 
 
 def name_of(method: Method) -> str:
-    """The name that stands for these settings, or their class's, marked as changed."""
+    """The name that stands for these settings, or for the nearest ones, marked as changed."""
     stored = encode_settings(method)
-    own = (name for name, make in METHODS.items() if encode_settings(make()) == stored)
-    return next(own, f"{type(method).__name__.lower()}, changed")
+    changes = {
+        name: sum(value != stored[key] for key, value in encode_settings(usual).items())
+        for name, make in METHODS.items()
+        if type(usual := make()) is type(method)
+    }
+    name = min(changes, key=changes.__getitem__, default=type(method).__name__.lower())
+    return name if changes.get(name) == 0 else f"{name}, changed"
 
 
 def _decoded(stored: Any) -> Any:
@@ -158,15 +162,26 @@ def _decoded(stored: Any) -> Any:
     # Version 0.1.0 logged a `constants` of None for its own defaults.
     stored = {key: value for key, value in stored.items() if (key, value) != ("constants", None)}
     if stored["class"] == "Term":
-        if stored["name"] not in KNOWN:
-            raise InputError(f"the term {stored['name']!r} is not defined here; pass its method again")
-        return Term(KNOWN[stored["name"]], stored["weight"])
+        return Term(_function(stored["name"], stored["code"]), stored["weight"])
+    if stored.get("digest") and not Path(stored["weights"]).expanduser().exists():
+        # The name may be from another folder. What was learnt on this machine is in the cache too.
+        stored |= {"weights": stored["digest"]} if cached(stored["digest"]).exists() else {}
     made = _class(stored["class"])(
         **{k: _decoded(v) for k, v in stored.items() if k not in ("class", "code")}
     )
     if stored.get("digest") != getattr(made, "digest", None):
         warnings.warn(f"{made.weights} has changed since it was logged", FileNote, stacklevel=1)
     return made
+
+
+def _function(name: str, code: str) -> Function:
+    if (name, code) in _LOGGED:
+        return _LOGGED[name, code]
+    if name not in KNOWN:
+        raise InputError(f"the term {name!r} is not defined here; pass its method again")
+    if digest(KNOWN[name]) != code:
+        warnings.warn(f"the term {name!r} has changed since it was logged", FileNote, stacklevel=1)
+    return KNOWN[name]
 
 
 def _class(name: str) -> type:

@@ -137,7 +137,7 @@ def _sectioned(stack: Stack, state: State, action: Json) -> Iterator[Change]:
     structure, k = state.structure(name), round(action["points"][0][axis])
     outline = _across(stack, state, action)
     old = {i: o for i, o in structure.outcomes.items() if i[:-1] == frame}
-    solid, drawn = stacked({i[-1]: o.region for i, o in old.items()}), stacked({k: outline}, axis)
+    solid, drawn = structure.solid(frame), stacked({k: outline}, axis)
     if solid.overlap(drawn):
         outline = union([outline, solid.section(axis, k)]) if action["add"] else outline
         sections = [one for one in sections_of(structure).get(frame, []) if one[:2] != (axis, k)]

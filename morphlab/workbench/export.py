@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -35,7 +36,15 @@ def check_export(path: FilePath, overwrite: bool) -> None:
     elif path.suffix.lower() in SUFFIXES:
         check_mesh(path, overwrite)
     else:
+        _format(path)
         check_writable(path, overwrite=overwrite)
+
+
+def _format(path: Path) -> str:
+    try:
+        return format_for(path)
+    except InputError as error:
+        raise InputError(f"{error}. A table ends with .csv, and a mesh with {', '.join(SUFFIXES)}") from None
 
 
 def export(
@@ -56,7 +65,7 @@ def export(
         write_table(measurements(result, extents, truth), path, overwrite=overwrite)
     elif path.suffix.lower() in SUFFIXES:
         write(scene(result, t=t), path, overwrite=overwrite)
-    elif format_for(path) in DICOM and t is not None and "t" in result.image.dims:
+    elif _format(path) in DICOM and t is not None and "t" in result.image.dims:
         if t not in range(result.image.sizes["t"]) or not result.labels.isel(t=t).any():
             raise InputError(f"nothing is segmented in frame {t}, and a DICOM file holds one frame")
         write(result.labels.isel(t=t), path, names=result.names, colours=colours, overwrite=overwrite)

@@ -7,7 +7,6 @@ import numpy as np
 from ..errors import InputError
 from ..evolution import Outcome
 from ..shapes.prompt import Section
-from ..shapes.region import stacked
 from ..shapes.seeds import Index
 from ..volumes.solid import suits
 from ..volumes.spread import Known, Spread
@@ -32,8 +31,7 @@ def sections_of(structure: Structure) -> dict[Index, list[Section]]:
     """By frame, the structure as it now stands in each plane across the slices that the user gave."""
     found: dict[Index, list[Section]] = {}
     for frame, axis, place in sorted(structure.sections):
-        solid = stacked({i[-1]: o.region for i, o in structure.outcomes.items() if i[:-1] == frame})
-        if (outline := solid.section(axis, place)).size:
+        if (outline := structure.solid(frame).section(axis, place)).size:
             found.setdefault(frame, []).append((axis, place, outline))
     return found
 

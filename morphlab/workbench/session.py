@@ -52,7 +52,7 @@ class Session:
         For the next seed. By default the log's, or "avm".
     start
         A result, a mask, a label image or its path, to `adopt`. A log that you name gets it only if empty,
-        and the default log unless it has had it before.
+        and the default log unless its work goes on from this start.
     structure
         Which structures of that path to take, by name or by label.
 
@@ -94,7 +94,8 @@ class Session:
 
     def _start(self, entry: Entry, named: bool) -> None:
         earlier = [*self.history.done, *self.history.undone]
-        if any(old.action["do"] == "adopt" and not differing(old.found, entry.found) for old in earlier):
+        loaded = [old for old in self.history.done if old.action["do"] == "adopt"]
+        if loaded and not differing(loaded[-1].found, entry.found):
             return
         if earlier and named:
             self.notes.append(
@@ -222,6 +223,24 @@ class Session:
         else:
             place(Box(corner, opposite), self.image)
             self._act("seed", plane=plane, center=points[0], opposite=points[1], radius=None, add=bool(add))
+
+    def solid(
+        self,
+        shape: Literal["seed", "box", "polygon"],
+        points: Sequence[Sequence[float]],
+        radius: float | None = None,
+        *,
+        add: bool = False,
+    ) -> None:
+        """A whole solid at once, from a seed, a box or a drawing in any plane.
+
+        If it lies apart from what the structure has, it replaces that, unless it is to `add` a piece.
+        """
+        if "z" not in self.leading or shape not in ("seed", "box", "polygon"):
+            raise InputError("a solid needs a volume, and a 'seed', a 'box' or a 'polygon' in it")
+        plane, axis, _ = self._points(points, f"the {shape}")
+        rows = [[float(at) for at in point[-3:]] for point in points]
+        self._section("polygon" if shape == "polygon" else "seed", axis, plane, rows, radius, add)
 
     def heart(self, position: Sequence[float]) -> None:
         """From a click in the left ventricle, make or replace the structures of `segment_heart`."""

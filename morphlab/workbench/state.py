@@ -13,7 +13,7 @@ from ..errors import InputError
 from ..evolution import Method, Outcome, Status
 from ..measurements.cardiac import HEART
 from ..result import Result
-from ..shapes.region import Region, neighbours, union
+from ..shapes.region import Region, neighbours, stacked, union
 from ..shapes.request import stroke_points
 from ..shapes.seeds import Index
 from .codec import Entry, Json
@@ -79,6 +79,9 @@ class Structure:
     @property
     def extent(self) -> tuple[int, int] | None:
         return (min(self.ends.values()), max(self.ends.values())) if len(self.ends) == 2 else None
+
+    def solid(self, frame: Index) -> Region:
+        return stacked({i[-1]: p.outcome.region for i, p in self.planes.items() if i[:-1] == frame})
 
     def marked(self, end: str, place: int | None) -> Structure:
         return replace(self, ends={key: z for key, z in {**self.ends, end: place}.items() if z is not None})

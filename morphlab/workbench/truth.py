@@ -14,6 +14,7 @@ from ..io.structures import Wanted, labels_in, structures_of
 from ..shapes.raster import outline
 from ..shapes.region import Region
 from ..shapes.seeds import Index
+from .state import State
 
 
 class Truth:
@@ -37,6 +38,14 @@ class Truth:
         named = structures_of(mask) if isinstance(mask, xr.DataArray) else []
         self.names |= {one.label: one.name for one in named if one.label in self.names}
         self.chosen: dict[str, int] = {}
+        self._outlined: set[str] = set()
+
+    def forget(self, state: State) -> None:
+        """A structure that was emptied or removed may next be another object."""
+        outlined = {name for name, structure in state.structures.items() if structure.planes}
+        for name in self._outlined - outlined:
+            self.chosen.pop(name, None)
+        self._outlined = outlined
 
     def contours(self, plane: Index | tuple[Any, ...]) -> list[np.ndarray]:
         values = self.labels[plane]

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from PIL import Image
 import morphlab as ml
 from morphlab.image import build_image, grid_of
 from morphlab.workbench.orientation import display
+from morphlab.workbench.widgets import canvas
 
 Z, Y, X = np.indices((48, 64, 72))
 EGG = ((Z - 24) / 15) ** 2 + ((Y - 30) / 18) ** 2 + ((X - 36) / 22) ** 2 < 1
@@ -169,3 +171,78 @@ def test_the_sample_of_version_2_opens_whole():
     session = ml.Session.open(SAMPLES / "log-v2.jsonl")
     assert np.array_equal(session.result.labels, np.load(SAMPLES / "log-v2-labels.npz")["labels"])
     assert {"heart", "section"} <= {action["do"] for action in session.actions}
+
+
+LEFT, RIGHT = (np.sqrt((Z - 24) ** 2 + (Y - 30) ** 2 + (X - x) ** 2) < 11 for x in (18, 54))
+TWO = ml.as_image(100 + 60 * (LEFT | RIGHT) + np.random.default_rng(0).normal(0, 8, EGG.shape), "zyx", 1)
+
+
+@pytest.mark.parametrize("add", [False, True])
+@pytest.mark.parametrize("first", ["loaded", "axial", "coronal"])
+def test_a_click_on_another_solid_adds_it_or_says_that_it_replaced_the_first(first, add):
+    ui = Driver(TWO, start=LEFT if first == "loaded" else None)
+    if first != "loaded":
+        axis = int(first == "coronal")
+        ui.do("seed", axis=axis, plane=[24], cross=[30, 18], points=[[(30, 24)[axis], 18]])
+    before = ui.bench.result.mask.values
+    ui.do("seed", plane=[24], points=[[30, 54]], add=add)
+    after = ui.bench.result.mask.values
+    assert ml.compare(after & (X > 36), RIGHT).dice > 0.93
+    assert np.array_equal(after & (X <= 36), before & add)
+    assert (ui.canvas.scene["message"][0] == "undo") != add
+    assert np.array_equal(ml.replay(ui.bench.log, TWO, if_changed="fail").mask, after)
+    ui.do("undo")
+    assert np.array_equal(ui.bench.result.mask, before)
+
+
+def test_a_propagation_that_drops_a_loaded_piece_says_so():
+    ui = Driver(TWO, start=LEFT | RIGHT)
+    ui.do("seed", plane=[24], points=[[30, 18]])
+    kind, text = ui.canvas.scene["message"]
+    assert kind == "undo" and f"dropped {RIGHT.sum() - RIGHT[24].sum():,} voxels" in text
+
+
+def test_an_earlier_start_is_loaded_again_after_another(pair):
+    image, truth = pair
+    for label in (1, 2, 1):
+        session = ml.Session(image, log=True, start=truth == label)
+        assert np.array_equal(session.result.mask, truth == label)
+        session.through((15, 64 * label - 32))
+
+
+def test_an_emptied_structure_forgets_its_label(pair):
+    ui = Driver(pair[0], truth=pair[1])
+    ui.do("seed", points=[[32, 96]]), ui.do("undo")
+    assert "with label 1" in ui.do("seed", points=[[32, 32]])["facts"][2]
+
+
+def test_own_terms_are_compared_and_never_dropped_in_silence(pair):
+    def made(level):
+        def bright(state):
+            return ml.terms.Interior((level - state.grey) / 64)
+
+        return ml.AVM.paper(terms=[bright])
+
+    first, second = made(20), made(250)
+    ui = Driver(pair[0], method=first)
+    ui.do("seed", points=[[32, 32]], radius=5)
+    masks = [ml.segment(pair[0], ml.Disc((32, 32), 5), method).mask.values for method in (first, second)]
+    assert np.array_equal(ui.bench.result.mask, masks[0]) and not np.array_equal(*masks)
+    compare = ui.tab("Compare")
+    assert "avm-paper, changed" in compare.note.value and "<path" in compare.tiles["your settings"].value
+    ui.tab("Settings").method.value = "gvf"
+    assert ui.canvas.scene["message"] == ["undo", "Now using gvf, without your terms."]
+
+
+def test_an_unknown_ending_lists_tables_and_meshes_too(pair):
+    with pytest.raises(ml.InputError, match=r"\.nii\.gz.*\.csv.*\.stl"):
+        ml.Workbench(pair[0], start=pair[1], log=False).export("table.xlsx")
+
+
+def test_slow_work_tells_the_browser_that_it_goes_on(pair, monkeypatch):
+    ui, heard = Driver(pair[0]), threading.Event()
+    monkeypatch.setattr(canvas, "SLOW", 0)
+    monkeypatch.setattr(ui.canvas, "send", lambda _: heard.set())
+    monkeypatch.setattr(ui.bench.controller, "handle", lambda _: heard.wait(60))
+    ui.do("seed")
+    assert heard.is_set()

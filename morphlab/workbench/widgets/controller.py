@@ -11,18 +11,18 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ...evolution import Outcome, Status
+from ...evolution import Method, Outcome, Status
 from ...io import FileNote
 from ...methods import method_of
 from ...shapes.region import Region, stacked
 from ...shapes.seeds import Index
 from ...volumes.solid import suits
 from ...volumes.stack import Stack
-from ..codec import Json
+from ..codec import Json, name_of
 from ..session import Session
 from ..state import State
 from ..truth import Truth
-from .losses import losses
+from .losses import dropped, losses
 
 REDRAW = 0.1  # seconds between redraws while propagating
 SLOW = 0.5  # seconds for one seed
@@ -51,6 +51,11 @@ def explained(error: Exception) -> str:
         return (text[0].upper() + text[1:] if text.partition(" ")[0].isalpha() else text).rstrip(".") + "."
     logging.getLogger("morphlab").error("the workbench met an error", exc_info=error)
     return f"That failed ({type(error).__name__}: {error}). Your work is kept."
+
+
+def _own_parts(method: Method) -> list[str]:
+    parts = {"learnt weights": getattr(getattr(method, "roi", None), "weights", None)}
+    return [name for name, held in (parts | {"terms": getattr(method, "terms", ())}).items() if held]
 
 
 class Controller:
@@ -104,6 +109,13 @@ class Controller:
         name = name or self.session.active
         return None if self.truth is None else self.truth.label(name, self.session.result.parts.get(name, {}))
 
+    def use(self, method: str | Method) -> None:
+        """Change the method, and say so if that leaves out the user's own weights or terms."""
+        had = _own_parts(self.session.method)
+        self.session.configure(method, self.index)
+        if lost := [part for part in had if part not in _own_parts(self.session.method)]:
+            self.say(f"Now using {name_of(self.session.method)}, without your {' and '.join(lost)}.", "undo")
+
     def compiles(self, busy: bool) -> None:
         if busy != self.compiling:
             self.compiling = busy
@@ -111,6 +123,8 @@ class Controller:
 
     def refresh(self) -> None:
         with self.lock:
+            if self.truth:
+                self.truth.forget(self.session.state)
             if not self._depth:
                 for listener in self.listeners:
                     listener()
@@ -188,6 +202,10 @@ class Controller:
             gesture.get("add", False),
         )
         match kind := gesture["do"]:
+            case "seed" | "box" | "polygon" if not gesture.get("axis") and self._apart(gesture):
+                # As in a single slice, it replaces only what was in sight.
+                unseen = not self.solid(session.active, index[:-1]).section(0, index[-1]).size
+                session.solid(gesture["do"], points, gesture.get("radius"), add=add or unseen)
             case "seed":
                 across: Any = "zyx"[gesture.get("axis", 0)]
                 session.seed(
@@ -223,9 +241,10 @@ class Controller:
                 session.add()
             case "rename":
                 session.active = gesture["name"]
+                label = self.truth and self.truth.chosen.get(session.active)
                 session.rename(gesture["to"].strip())
-                if self.truth and gesture["name"] in self.truth.chosen:
-                    self.truth.chosen[session.active] = self.truth.chosen.pop(gesture["name"])
+                if self.truth and label is not None:
+                    self.truth.chosen[session.active] = label
             case "remove":
                 session.active = gesture["name"]
                 session.remove()
@@ -236,6 +255,17 @@ class Controller:
                 self._propagate(gesture.get("along"), gesture.get("mode"))
             case "stop":
                 self._stop.set()
+
+    def _apart(self, gesture: Json) -> bool:
+        """Whether a gesture at the crosshair means another solid than the one that the structure has."""
+        if not self.cross or gesture.get("new"):
+            return False
+        solid = self.solid(self.session.active, self.index[:-1])
+        if not solid.size:
+            return False
+        if gesture.get("add"):
+            return not solid.holds(np.array([[self.index[-1], *self.cross]]))[0]
+        return not Region(solid.mask.any(axis=0), solid.corner[1:]).holds(np.array([self.cross]))[0]
 
     def _outlined(self, gesture: Json, before: State) -> None:
         """Say what the gesture cost, or if its boundary is probably wrong.
@@ -250,7 +280,7 @@ class Controller:
             self.say(
                 "This boundary is probably wrong. Press N for another, drag a disc, or correct it.", "note"
             )
-        starts = kind in ("seed", "box", "polygon", "next") and not gesture.get("axis")
+        starts = kind in ("seed", "box", "polygon", "next") and session.actions[-1]["do"] != "section"
         if self.cross and starts and plane and plane.outcome.region.size:
             self._propagate("z", gesture.get("mode"), follows=True)
 
@@ -279,7 +309,7 @@ class Controller:
         self._worker.start()
 
     def _work(self, start: Index, along: Any, mode: Any, follows: bool) -> None:
-        log, drawn = self.session.log, time.monotonic()
+        log, before, drawn = self.session.log, self.session.state, time.monotonic()
 
         def progress(index: Index, outcome: Outcome) -> None:
             nonlocal drawn
@@ -300,6 +330,8 @@ class Controller:
                 )
             elif self._stop.is_set():
                 self.say(f"Stopped, and kept {planes}.")
+            elif lost := dropped(before, self.session.state):
+                self.say(lost, "undo")
             elif not (follows and self.message[1]):
                 self.say(
                     f"Found {planes}." if number else "Found no more. To force it on, mark base and apex."

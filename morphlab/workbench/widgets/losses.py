@@ -1,5 +1,6 @@
 """What an action took away, which the user may not have meant."""
 
+from ...shapes.components import pieces_apart
 from ..codec import Entry
 from ..state import State
 
@@ -26,3 +27,14 @@ def losses(before: State, after: State, entry: Entry) -> str:
                 f"It replaced the outline of {name}. Shift adds a piece, and + starts another structure."
             )
     return " ".join(said[:3])
+
+
+def dropped(before: State, after: State) -> str:
+    """A sentence on the whole pieces that a propagation took away, if it had not made them itself."""
+    for name, old in before.structures.items():
+        if (new := after.structures[name]) is old:
+            continue
+        frames = {index[:-1] for index, plane in old.planes.items() if plane.source is None}
+        if gone := sum(pieces_apart(old.solid(frame), new.solid(frame)).size for frame in frames):
+            return f"It dropped {gone:,} voxels of {name} that lay apart. Shift adds to what is there."
+    return ""

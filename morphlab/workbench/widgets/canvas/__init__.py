@@ -1,5 +1,6 @@
 """The canvas: what is sent to the scripts beside this file, which draw it and send gestures back."""
 
+import threading
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ from ..drawing import TRUTH, usual_window, visible
 LARGEST = 4096  # pixels along a side; a larger plane is shown strided
 SCRIPTS = ("dom", "commands", "viewport", "strip", "chips", "bench")
 COMPILING = "Compiling for this machine, which is done once and takes some seconds. A click waits for it."
+SLOW = 1.5  # seconds
 NATIVE = ("uint8", "int8", "uint16", "int16")
 
 
@@ -67,8 +69,18 @@ class Canvas(anywidget.AnyWidget):
         }
         super().__init__(setup=setup)
         self._show()
-        self.on_msg(lambda _widget, gesture, _buffers: controller.handle(gesture))
+        self.on_msg(self._heard)
         controller.listeners.append(self._show)
+
+    def _heard(self, _widget: Any, gesture: Json, _buffers: Any) -> None:
+        """The browser takes a long silence for a lost kernel, so slow work says that it goes on."""
+        sign = threading.Timer(SLOW, self.send, ["working"])
+        if gesture["do"] not in ("nudge", "go"):
+            sign.start()
+        try:
+            self._controller.handle(gesture)
+        finally:
+            sign.cancel()
 
     def _show(self) -> None:
         index, cross = self._controller.index, self._controller.cross

@@ -90,6 +90,8 @@ class Bench {
     this.help.onclick = () => this.run("help");
     this.changed = () => this.update();
     this.model.on("change:scene", this.changed);
+    this.working = () => this.asked && (clearTimeout(this.patience), this.say("info", this.scene.compiling || "Working. A tool compiles when it is first used."));
+    this.model.on("msg:custom", this.working);
     this.resizing = new ResizeObserver(() => {
       for (const view of this.views) Object.assign(view, { width: view.stage.clientWidth, height: view.stage.clientHeight });
       for (const strip of this.strips) strip.width = strip.canvas.clientWidth;
@@ -102,6 +104,7 @@ class Bench {
 
   close() {
     this.model.off("change:scene", this.changed);
+    this.model.off("msg:custom", this.working);
     this.resizing.disconnect();
     this.theme.disconnect();
     clearInterval(this.playing);

@@ -85,8 +85,9 @@ class SettingsPanel(Panel):
                 self.controller.say("")
                 try:
                     value: Any = _number(change.new) if isinstance(change.owner, w.Text) else change.new
-                    method = _replaced(self.session.method, route, value) if route else value
-                    self.session.configure(method, self.controller.index)
+                    self.controller.use(
+                        self.session.method.replace({".".join(route): value}) if route else value
+                    )
                 finally:
                     self._fill()  # a value that was refused goes back
 
@@ -100,13 +101,6 @@ def _settings(settings: Settings, route: Route = ()) -> Iterator[tuple[Route, An
             yield from _settings(value, (*route, field.name))
         elif field.type in (bool, int, float, float | None) or get_origin(field.type) is Literal:
             yield (*route, field.name), field.type, value
-
-
-def _replaced(settings: Any, route: Route, value: Any) -> Any:
-    first, *rest = route
-    return settings.replace(
-        {first: _replaced(getattr(settings, first), tuple(rest), value) if rest else value}
-    )
 
 
 def _number(text: str) -> float | None:
