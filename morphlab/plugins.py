@@ -2,6 +2,8 @@
 
 import hashlib
 import inspect
+import logging
+import os
 import sys
 import sysconfig
 from collections.abc import Iterator
@@ -75,14 +77,18 @@ def _contents(thing: Any) -> list[Any]:
         return [thing.co_code, thing.co_names, thing.co_consts]
     if isinstance(thing, property | classmethod | staticmethod):
         return [getattr(thing, "fget", None), getattr(thing, "__func__", None)]
+    if isinstance(thing, os.PathLike):
+        return [os.fspath(thing)]
+    if not inspect.isfunction(thing) and inspect.isfunction(wrapped := getattr(thing, "__wrapped__", None)):
+        return [wrapped]
     home = (
         thing
         if isinstance(thing, ModuleType)
         else sys.modules.get(getattr(thing, "__module__", None) or type(thing).__module__)
     )
     file = getattr(home, "__file__", None) or ""
-    if file.startswith(_INSTALLED) or getattr(home, "__name__", "") in sys.builtin_module_names:
-        return [getattr(thing, "__name__", type(thing).__name__)]
+    if file.startswith(_INSTALLED) or getattr(home, "__name__", "") in sys.stdlib_module_names:
+        return [getattr(thing, "__name__", type(thing).__name__), _given(thing)]
     if isinstance(thing, ModuleType):
         return [Path(file).read_bytes() if file else ""]
     if inspect.isfunction(thing):
@@ -93,10 +99,19 @@ def _contents(thing: Any) -> list[Any]:
     return [own, *(thing.__bases__ if isinstance(thing, type) else [type(thing)])]
 
 
+def _given(thing: Any) -> dict[str, Any]:
+    """What a library's object was made with, such as a distribution's numbers. Its inner state may vary."""
+    if isinstance(thing, type | ModuleType | logging.Logger):
+        return {}
+    return {name: value for name, value in getattr(thing, "__dict__", {}).items() if name[0] != "_"}
+
+
 def _is_written(name: str, value: Any) -> bool:
     """Whether the user wrote this attribute, and not `dataclass` or Python."""
     return not name.startswith(("__", "_abc")) or (
-        inspect.isfunction(value) and name in ("__call__", "__post_init__")
+        inspect.isfunction(value)
+        and not name.startswith("__annotate")
+        and value.__code__.co_filename != "<string>"
     )
 
 

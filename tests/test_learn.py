@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from typer.testing import CliRunner
 
 import morphlab as ml
@@ -118,3 +119,20 @@ def test_a_folder_gives_the_same_cases_in_either_layout(folder):
     (flat / "0.nii").unlink()
     with pytest.raises(ml.InputError, match="no image of the same name"):
         list(labelled_in(flat))
+
+
+def test_a_folder_may_be_nnunets_and_says_what_is_wrong_with_its_masks(tmp_path):
+    phantom = ml.phantoms.disc()
+    for folder in ("imagesTr", "labelsTr"):
+        (tmp_path / folder).mkdir()
+    for channel in "01":
+        ml.write(phantom.image, tmp_path / f"imagesTr/a_000{channel}.nii.gz")
+    ml.write(phantom.truth, mask := tmp_path / "labelsTr/a.nii.gz")
+    [case] = ml.data.folder_cases(tmp_path)
+    assert case.name == "a" and case.image.sizes["c"] == 2
+    with pytest.raises(ml.InputError, match="the label 7"):
+        list(ml.data.folder_cases(tmp_path, label=7))
+    mask.unlink()
+    Image.fromarray(phantom.truth.values).save(tmp_path / "labelsTr/a.jpg")
+    with pytest.raises(ml.InputError, match="JPEG has blurred"):
+        list(ml.data.folder_cases(tmp_path))

@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from drawn import dice
+from scipy import ndimage
 
 import morphlab as ml
 from morphlab import threads
-from morphlab.data.phantoms.assorted import egg
+from morphlab.data.phantoms.phantom import assemble, mottle
 from morphlab.evolution import Outcome, Status
 from morphlab.methods import METHODS
 from morphlab.shapes.region import Region
@@ -139,6 +140,19 @@ def test_an_object_that_vanishes_is_lost_and_found_again():
     assert result.status == "lost"
     assert result.planes.query("status == 'lost'").t.tolist() == [4, 5, 6]
     assert dice(result, truth) > 0.98
+
+
+def egg(rng):
+    """A leaning ellipsoid in thick slices, whose sections shrink quickly towards its ends."""
+    random = np.random.default_rng(rng)
+    z, y, x = np.indices((15, 96, 96)) - np.reshape([7 + random.uniform(-0.5, 0.5), 48, 48], (3, 1, 1, 1))
+    tall, wide = random.uniform(10, 26) * random.uniform(0.8, 1.25, 2)
+    truth = (
+        np.hypot(np.hypot(y / tall, (x - random.uniform(0, 2) * z) / wide), z / random.uniform(2.5, 6)) <= 1
+    )
+    clean = ndimage.gaussian_filter(truth * random.choice([-1.0, 1.0]), random.choice([0, 0.8]), axes=(1, 2))
+    values = clean + random.choice([0, 0.03, 0.08, 0.2]) * mottle(random, truth.shape, 0)
+    return assemble(values, truth, (7, 48, 48), 5, dims=("z", "y", "x"), spacing=(6, 1, 1))
 
 
 def test_plain_ellipsoids_have_their_volumes():

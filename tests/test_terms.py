@@ -7,6 +7,7 @@ from drawn import disc, scanned
 from typer.testing import CliRunner
 
 import morphlab as ml
+from morphlab import plugins
 from morphlab.cli import app
 
 IMAGE, SEED, NEAR = scanned(np.where(disc(), 0.7, 0.3)), ml.Disc((64, 64), 9), ml.Disc((60, 74), 22)
@@ -107,3 +108,25 @@ def test_batch_redoes_its_masks_when_the_users_code_is_edited_and_only_then(tmp_
         app, f"segment scan.nii --seed 64,64 -o m.nii {option}".split(), catch_exceptions=False
     )
     assert ml.read("m.nii").sum() == sizes[2]
+
+
+@pytest.mark.parametrize(
+    "helper",
+    [
+        "class h:\n    def __init__(self): self.w = NUMBER",
+        "import functools\n@functools.cache\ndef h(): return NUMBER",
+        "import numpy\nh = numpy.vectorize(lambda x: x * NUMBER)",
+        "import types\nh = types.SimpleNamespace(w=NUMBER)",
+        "import scipy.stats\nh = scipy.stats.norm(NUMBER, 1)",
+        "import morphlab\nh = morphlab.Bayes(closing=NUMBER)",
+        "import pathlib\nh = pathlib.Path('NUMBER')",
+    ],
+)
+def test_an_edit_to_any_kind_of_helper_changes_the_hash(helper, tmp_path):
+    hashes = []
+    for number in "112":
+        (file := tmp_path / "own.py").write_text(
+            f"{helper}\ndef f(state): return h".replace("NUMBER", number)
+        )
+        hashes.append(plugins.digest(plugins.imported(f"{file}:f")))
+    assert hashes[0] == hashes[1] != hashes[2]

@@ -1,5 +1,7 @@
 """`Cohort`: a finished run, as tables, figures and cases to review."""
 
+from __future__ import annotations  # help() would look for the types that are imported late
+
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import cached_property

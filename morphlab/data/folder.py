@@ -46,12 +46,24 @@ def labelled_in(
     masks = {name if scans and name in images else MASK.sub("", name): path for name, path in masks.items()}
     if not masks:
         raise InputError(f"{folder} has no masks; give it images/ and masks/, or NAME_mask beside each NAME")
-    if alone := [path for name, path in masks.items() if name not in images]:
+    # nnU-Net keeps each channel in a file of its own.
+    channels = {
+        name: [images[name]] if name in images else [p for n, p in images.items() if n[:-3] == f"{name}_0"]
+        for name in masks
+    }
+    if alone := [path for name, path in masks.items() if not channels[name]]:
         raise InputError(f"{alone[0]} has no image of the same name; add that, or move the mask away")
+    found = False
     for name, path in masks.items():
-        image = read(images[name])
+        image = read(channels[name] if len(channels[name]) > 1 else channels[name][0])
         values = aligned(read(path, like=image), image, str(path))
-        yield name, image, on_grid(values if label is None else values == label, image)
+        if path.suffix.lower() in (".jpg", ".jpeg") and len(labels_in(values)) > 1:
+            raise InputError(f"JPEG has blurred the labels of {path}; threshold it, and save it as PNG")
+        values = values if label is None else values == label
+        found |= bool(values.any())
+        yield name, image, on_grid(values, image)
+    if not found:
+        raise InputError(f"no mask in {folder} holds {'a label' if label is None else f'the label {label}'}")
 
 
 def _files(folder: Path) -> dict[str, Path]:

@@ -1,5 +1,7 @@
 """Triangle meshes of segmented volumes, in the patient's millimetres."""
 
+from __future__ import annotations  # help() would look for the types that are imported late
+
 from collections.abc import Mapping
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
