@@ -14,7 +14,7 @@ from .roi.prediction import ROI, Ranking
 from .settings import Settings
 from .shapes.bending import obey
 from .shapes.components import pieces
-from .shapes.distance import distance_map, exclusive
+from .shapes.distance import core_of, distance_map, exclusive
 from .shapes.prompt import Prompt
 from .shapes.raster import fill, outline
 from .shapes.region import Field, Region, neighbours, union
@@ -95,8 +95,7 @@ class Method(Settings, ABC):
         if prompt.kind == "mask" and self.reads_marks:
             return [replace(prompt, seed=piece) for piece in pieces(prompt.seed, gap=2, most=MOST_PIECES)]
         if prompt.kind == "box" and not self.reads_marks:
-            depth = distance_map(prompt.seed)
-            return [replace(prompt, seed=Region.of(depth.values >= depth.values.max() / 2, depth.corner))]
+            return [replace(prompt, seed=core_of(prompt.seed, 0.5))]
         return [prompt]
 
     @abstractmethod

@@ -28,6 +28,12 @@ def distance_map(region: Region, margin: int = 2) -> Field:
     return Field(signed_distance(region.within(window)), corner_of(window))
 
 
+def core_of(region: Region, share: float) -> Region:
+    """The cells that are at least `share` as deep as the deepest."""
+    depth = distance_map(region, 1)
+    return Region.of(depth.values >= share * depth.values.max(), depth.corner)
+
+
 def redistance(level: np.ndarray) -> np.ndarray:
     """The signed distance to the zero level of `level`, which stays in place to a fraction of a cell."""
     distance = signed_distance(level > 0)

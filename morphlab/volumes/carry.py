@@ -6,7 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..evolution import Method, Outcome, Status, converge, joined
 from ..features.view import Frame, Scene
 from ..shapes.components import sizeable
-from ..shapes.distance import distance_map
+from ..shapes.distance import core_of
 from ..shapes.prompt import Previous, Prompt
 from ..shapes.region import Region
 
@@ -48,9 +48,7 @@ def _start(source: Scene, region: Region, target: Scene, gap: float) -> Prompt:
     low, high = np.array(region.corner), np.subtract(target.shape, region.mask.shape)
     shift = np.clip(low + np.rint(registered(source, region, target)[0]).astype(int), 0, high) - low
     moved = Region(region.mask, tuple((low + shift).tolist()))
-    depth = distance_map(moved, 1)
-    seed = Region.of(depth.values >= RIM * depth.values.max(), depth.corner)
-    return Prompt(seed, kind="click", previous=Previous(source, moved, shift, gap))
+    return Prompt(core_of(moved, RIM), kind="click", previous=Previous(source, moved, shift, gap))
 
 
 def _continues(found: Outcome, before: Region) -> bool:

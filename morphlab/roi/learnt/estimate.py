@@ -8,10 +8,11 @@ import numpy as np
 from ...errors import InputError
 from ...features.view import Scene, resample
 from ...shapes.components import pieces_under
-from ...shapes.distance import distance_map
+from ...shapes.distance import core_of, distance_map
 from ...shapes.prompt import Prompt
 from ...shapes.raster import outline
 from ...shapes.region import Field, Region, corner_of, shape_of, whole, widened
+from ...shapes.seeds import POINT_RADIUS, disc
 from .finder import Readings, find
 from .grids import RADII, Rings, Tile
 from .inputs import Neighbour
@@ -28,6 +29,8 @@ GROWTH = 1.06  # of a model's area in one look, from which it may not have reach
 PLAIN, CLEAR, SURER = 0.93, 0.97, 0.04
 POOR = 0.7  # below this expected Dice, the finder's largest reading is tried too
 LEAST_PIXELS = 20  # of an object that the finder can judge
+CORE = 0.6  # of an object's depth; its middle lies deeper
+OFF_CENTRE = (0.45, 0.7)  # between these shares of that depth, a click needs a second look less and less
 LOOKS = 3  # the most times that the refiner looks again
 
 
@@ -101,19 +104,35 @@ class Estimator:
             sampler = Sampler(before.scene, inside[None] - before.shift)
             self.neighbour = Neighbour(sampler, before.region, before.gap, before.shift)
         elif not prompt.found:
-            self.readings = self._found()
+            self.readings = self._centred(self._found())
 
     def _found(self) -> Readings:
         """In a large image, an object that fills the rings, or seems not to be there, may need wider ones."""
-        seed, looks = self.prompt.seed, []
-        scale = max(1.0, 3 * max(seed.mask.shape) / RADII[-1])
+        rings, looks = Rings.around(self.prompt.seed, self.scene.spacing), []
         while True:
-            rings = Rings(seed.centre, scale, self.scene.spacing)
             looks.append(last := find(self.weights.finder, self.scene, self.sampler, self.prompt, rings))
-            seen = scale * RADII[-1] > max(shape_of(self.sampler.content))
+            seen = rings.scale * RADII[-1] > max(shape_of(self.sampler.content))
             if seen or (last.dice > 0.5 and not last.cut_off):
                 return max(looks, key=lambda look: (not look.cut_off, look.dice))
-            scale *= 3
+            rings = replace(rings, scale=3 * rings.scale)
+
+    def _centred(self, first: Readings) -> Readings:
+        """The rings show little of the far side from a click near the edge, so look from the middle too."""
+        if self.prompt.kind != "click" or first.best.size < LEAST_PIXELS:
+            return first
+        depth = distance_map(first.best, 1)
+        here = depth.over(Region.at(first.rings.centre[None]).window).item() / depth.values.max()
+        if not (share := np.float32(np.interp(here, OFF_CENTRE, (0.5, 0)))):
+            return first
+        deep = core_of(first.best, CORE).points()
+        rings = replace(first.rings, centre=deep[np.linalg.norm(deep - deep.mean(0), axis=1).argmin()] * 1.0)
+        click = Prompt(disc(rings.centre, POINT_RADIUS, self.scene.shape), kind="click")
+        second = find(self.weights.finder, self.scene, self.sampler, click, rings)
+        odds = first.odds.copy()
+        odds[0] = (1 - share) * odds[0].clip(-6, 6) + share * rings.at(
+            second.odds[0], first.rings.points
+        ).clip(-6, 6)
+        return replace(first, odds=odds, dice=float(first.dice + share * (second.dice - first.dice)))
 
     @cached_property
     def others(self) -> list[tuple[Region, float]]:
@@ -195,9 +214,7 @@ class Estimator:
         """Errors add up from slice to slice, so the finder votes too, where it sees much the same object."""
         if self.neighbour is None or carried.region.size < LEAST_PIXELS or carried.present < 0.3:
             return carried
-        depth = distance_map(carried.region, 1)
-        core = Region.of(depth.values >= 0.6 * depth.values.max(), depth.corner)
-        rings = Rings(core.centre, max(1.0, 3 * max(core.mask.shape) / RADII[-1]), self.scene.spacing)
+        rings = Rings.around(core := core_of(carried.region, CORE), self.scene.spacing)
         readings = find(self.weights.finder, self.scene, self.sampler, Prompt(core, kind="disc"), rings)
         self.sampler.forget()
         odds = rings.at(readings.odds[0], carried.tile.points)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...features.view import Frame
 from ...shapes.raster import sampled
+from ...shapes.region import Region
 
 SIDE, RINGS = 64, 48  # cells along a tile's side, or round a ring; and the number of rings
 GROWTH = 0.1  # each ring is about this much wider than the last
@@ -33,6 +34,11 @@ class Rings:
     centre: np.ndarray
     scale: float
     spacing: np.ndarray
+
+    @classmethod
+    def around(cls, seed: Region, spacing: np.ndarray) -> Rings:
+        """The rings that reach well past a seed."""
+        return cls(seed.centre, max(1.0, 3 * max(seed.mask.shape) / RADII[-1]), spacing)
 
     @cached_property
     def points(self) -> np.ndarray:
