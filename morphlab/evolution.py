@@ -152,6 +152,11 @@ class Outcome:
         """Whether the outline is the user's own."""
         return self.status is Status.DRAWN or self.as_given
 
+    @property
+    def ended(self) -> bool:
+        """Whether the object does not reach this plane, as opposed to a model that failed in it."""
+        return self.status is Status.CONVERGED and not self.region.size
+
     def cut_to(self, region: Region) -> Outcome:
         if region.size == self.region.size == region.overlap(self.region):
             return self

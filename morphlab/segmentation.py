@@ -113,6 +113,8 @@ def segment(
         ):
             for name, index, outcome in found:
                 parts[name][index] = outcome
+                if outcome.ended:
+                    del parts[name][index]
                 bar.tick()
         correct(stack, method, parts, marks, objects, prompts)
     except KeyboardInterrupt:

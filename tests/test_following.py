@@ -1,10 +1,18 @@
 """Volumes follow the user: outlines carry, corrections act in 3D, and no structure takes another's place."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from drawn import dice
 
 import morphlab as ml
+from morphlab.evolution import Outcome, Status
+from morphlab.features.view import Scene
+from morphlab.roi.learnt.block import Block, improved
+from morphlab.shapes.region import Region
+from morphlab.volumes.propagate import Track
+from morphlab.volumes.review import reviewed
 
 Z, Y, X = np.indices((48, 64, 96))
 
@@ -244,3 +252,23 @@ def test_a_small_seeded_piece_grows_beside_a_large_one():
 
 def test_a_mark_on_the_far_border_is_met():
     assert ml.segment(scan(EGG)[24], ml.Point((32, 40)), include=[(32, 95.5)]).mask[32, 95]
+
+
+def test_the_block_network_mends_a_sweep_whichever_way_is_up():
+    swept = EGG | (ball((24, 32, 40), (99, 8, 10)) & (Z > 24))  # it went on past the end
+    found = []
+    for step in (1, -1):
+        volume, solid = Scene(scan(EGG).values[::step, ..., None], (1, 1, 1)), Region.of(swept[::step])
+        block = replace(Block.around(volume, 0, solid), places=np.arange(1, 48, 3))
+        found.append(np.array([plane.odds for plane in improved(block, solid, {}).values()])[::step])
+    np.testing.assert_allclose(*found, atol=0.05)
+    assert dice(found[0] > 0, block.cover(Region.of(EGG[::-1]))[::-1] > 0.5) > 0.96
+    assert found[0][-1].max() < 0
+
+
+def test_a_review_ends_a_stack_that_went_too_far_unless_its_ends_are_known():
+    volume = Scene(scan(ROD, 4).values[..., None], (4, 1, 1))
+    found = {z: Outcome(Region.of(ROD[20]), Status.CONVERGED, confidence=0.9) for z in range(3, 11)}
+    for track, ended in ((Track({}), [9, 10]), (Track({}, (3, 10), exact=True), [])):
+        changes = reviewed(volume, ml.AVM(), found, {5: found[5].region}, track)
+        assert [z for z, outcome in changes if outcome.ended] == ended

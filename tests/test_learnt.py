@@ -28,7 +28,7 @@ def test_a_convolution_is_scipys(cyclic, stride):
     maps, taps, bias = rng.normal(size=(8, 6, 3)), rng.normal(size=(3, 3, 3, 2)), rng.normal(size=2)
     padded = np.pad(maps, ((1, 1), (0, 0), (0, 0)), "wrap" if cyclic else "constant")
     expected = [ndimage.correlate(padded, taps[..., k], mode="constant")[1:-1, :, 1] for k in range(2)]
-    found = Network({"a": taps, "a.bias": bias}, cyclic).convolve("a", maps, stride)
+    found = Network({"a": taps, "a.bias": bias}, cyclic).convolve("a", maps[None], stride)[0]
     np.testing.assert_allclose(found, (np.stack(expected, -1) + bias)[::stride, ::stride], atol=1e-5)
 
 
@@ -56,7 +56,7 @@ def test_a_map_on_the_rings_is_read_back_where_it_was_taken():
 
 
 def test_the_weights_are_small_and_need_no_pytorch():
-    assert weights.SHIPPED.stat().st_size <= 5e6
+    assert weights.SHIPPED.stat().st_size + weights.SHIPPED_BLOCK.stat().st_size <= 5e6
     program = "import sys, morphlab as ml; p = ml.phantoms.disc(); ml.segment(p.image, p.seed); "
     program += "sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -13,6 +13,7 @@ from morphlab.roi.learnt import weights  # noqa: E402
 from morphlab.shapes.prompt import Prompt  # noqa: E402
 from morphlab.shapes.region import Region  # noqa: E402
 from morphlab.training import calibration, loop, network, sets, users  # noqa: E402
+from morphlab.training.blocks import Blocks  # noqa: E402
 from morphlab.training.finder import Finder  # noqa: E402
 from morphlab.training.refiner import Refiner  # noqa: E402
 from morphlab.training.sources import Source  # noqa: E402
@@ -30,6 +31,28 @@ def test_numpy_gives_what_pytorch_gives(cyclic):
         expected = unet.eval()(inputs)
     for found, wanted in zip(unet.shipped()(inputs[0].numpy()), expected, strict=True):
         np.testing.assert_allclose(found, wanted[0], rtol=1e-3, atol=1e-3)
+
+
+def test_numpy_gives_what_pytorch_gives_for_a_block():
+    torch.manual_seed(0)
+    inputs, shipped = torch.randn(7, 32, 32, 20) / 3, weights.load_block()
+    unet = network.UNet.of(shipped, block=True)
+    with torch.no_grad():
+        for found, wanted in zip(shipped(inputs.numpy()), unet(inputs), strict=True):
+            np.testing.assert_allclose(found, wanted, rtol=1e-3, atol=1e-3)
+    assert all(np.array_equal(array, shipped.weights[name]) for name, array in unet.shipped().weights.items())
+
+
+@pytest.mark.parametrize("real", [False, True])
+def test_the_block_network_is_shown_models_of_the_object_that_it_must_find(real):
+    stack = ml.phantoms.heart_mr_stack()
+    scan = sets.Scan("a", stack.image.values[..., None], {"lv": stack.truth.values}, (8, 1.4, 1.4))
+    task = Blocks(Source({"acdc": [scan]}, made_up=0.2) if real else SYNTHETIC, weights.load())
+    dice = []
+    for inputs, truth in itertools.islice(task.samples(np.random.default_rng(0)), 12):
+        assert np.isfinite(inputs).all() and inputs.shape[:-1] == truth.shape
+        dice.append(2 * np.vdot(inputs[..., 12], truth) / (inputs[..., 12].sum() + truth.sum()))
+    assert 0.6 < np.median(dice) < 0.97
 
 
 def test_the_gradient_of_the_cyclic_padding():

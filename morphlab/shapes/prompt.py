@@ -54,6 +54,8 @@ class Prompt:
         Which of the ranked boundaries to start from. 0 is the best.
     found
         The seed is a boundary that was already found.
+    seen
+        The `Refined` prediction that gave the seed, if the model is to deform to that very one.
     sections, bounded
         In a volume: the outlines so far, and whether the object reaches the first and last slices.
     """
@@ -67,6 +69,7 @@ class Prompt:
     candidate: int = 0
     found: bool = False
     previous: Previous | None = None
+    seen: Any = None
     sections: tuple[Section, ...] = ()
     bounded: bool = False
 

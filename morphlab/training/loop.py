@@ -1,5 +1,6 @@
 """The training loop that every network goes through."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
@@ -59,7 +60,7 @@ def train(task: Task, steps: int, checkpoint: Path, start: UNet | None = None, r
     ]
     others = [p for p in named.values() if all(p is not q for q in hidden)]
     optimisers = [
-        Muon(hidden, rate),
+        Muon(hidden, rate, relative=not any(".norm." in name for name in named)),
         torch.optim.AdamW(others, rate, (0.9, 0.98), weight_decay=0.0, fused=True),
     ]
     parts: list[Any] = [network, *optimisers]
@@ -72,7 +73,7 @@ def train(task: Task, steps: int, checkpoint: Path, start: UNet | None = None, r
     rng, mean = np.random.default_rng([steps, done]), None
     batches = _batches(rng, task.samples(rng), task.batch, 8)
     for step in (bar := tqdm(range(done, steps), initial=done, total=steps, mininterval=10)):
-        loss = _backward(task, network, task.varied(rng, next(batches)))
+        loss = _backward(task, network, [task.varied(rng, part) for part in next(batches)])
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = rate * min((step + 1) / 50, 1, (steps - step) / (0.7 * steps))
             optimiser.step()
@@ -97,7 +98,7 @@ def adapt(task: Task, start: Network, steps: int, seed: int, tick: Callable[[], 
     )
     batches = _batches(rng, task.samples(rng), task.batch // 3, 4)
     for step in range(steps):
-        _backward(task, network, task.varied(rng, next(batches)))
+        _backward(task, network, [task.varied(rng, part) for part in next(batches)])
         for group, size in zip(optimiser.param_groups, sizes, strict=True):
             group["lr"] = ADAPTING_RATE * size * min((step + 1) / 10, 1, 2 * (steps - step) / steps)
         optimiser.step()
@@ -106,23 +107,30 @@ def adapt(task: Task, start: Network, steps: int, seed: int, tick: Callable[[], 
     return network.shipped()
 
 
-def _backward(task: Task, network: UNet, batch: Tensor) -> float:
-    inputs, truth = batch[..., : network.inputs].contiguous(), batch[..., network.inputs :]
-    masks, numbers = network(inputs)
-    loss = task.loss(masks, numbers, inputs, truth.squeeze(-1).float())
-    loss.backward()
+def _backward(task: Task, network: UNet, batch: list[Tensor]) -> float:
+    total = 0.0
+    for part in batch:
+        inputs, truth = part[..., : network.inputs].contiguous(), part[..., network.inputs :]
+        masks, numbers = network(inputs)
+        loss = task.loss(masks, numbers, inputs, truth.squeeze(-1).float()) / len(batch)
+        loss.backward()
+        total += loss.item()
     torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0, error_if_nonfinite=True, foreach=True)
-    return loss.item()
+    return total
 
 
-def _batches(rng: np.random.Generator, samples: Iterator[Sample], size: int, first: int) -> Iterator[Tensor]:
-    """Inputs and truths, side by side. A sample costs much to make, so each is used about twice."""
-    memory, count = torch.empty(0), 0
+def _batches(
+    rng: np.random.Generator, samples: Iterator[Sample], size: int, first: int
+) -> Iterator[list[Tensor]]:
+    """Inputs and truths, side by side, in parts that go through the network one at a time.
+
+    A sample costs much to make, so each is used about twice. A block of planes is a part by itself.
+    """
+    memory: deque[Tensor] = deque(maxlen=MEMORY * size)
     while True:
-        for _ in range(round(FRESH * size) if count else first * size):
-            maps = torch.from_numpy(np.dstack(next(samples)))
-            if not count:
-                memory = torch.empty(MEMORY * size, *maps.shape, dtype=PRECISION)
-            memory[count % len(memory)] = maps
-            count += 1
-        yield memory[torch.from_numpy(rng.choice(min(count, len(memory)), size, replace=False))]
+        for _ in range(round(FRESH * size) if memory else first * size):
+            inputs, truth = next(samples)
+            maps = np.concatenate([inputs, truth.reshape(*inputs.shape[:-1], -1)], axis=-1)
+            memory.append(torch.from_numpy(maps).to(PRECISION))
+        drawn = [memory[k] for k in rng.choice(len(memory), size, replace=False)]
+        yield drawn if drawn[0].ndim > 3 else [torch.stack(drawn)]

@@ -9,13 +9,18 @@ from torch import Tensor
 from .network import PRECISION
 
 MOMENTUM, DECAY = 0.9, 0.05
+USUAL = 0.09  # the size of a weight under batch normalisation
 
 
 class Muon(torch.optim.Optimizer):
-    """Steps along each matrix's momentum, with its singular values brought near to 1."""
+    """Steps along each matrix's momentum, with its singular values brought near to 1.
 
-    def __init__(self, matrices: Iterable[Tensor], rate: float) -> None:
+    Without batch normalisation the matrices differ much in size, so steps must be `relative` to it.
+    """
+
+    def __init__(self, matrices: Iterable[Tensor], rate: float, relative: bool = False) -> None:
         super().__init__(matrices, {"lr": rate})
+        self.relative = relative
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -26,6 +31,7 @@ class Muon(torch.optim.Optimizer):
             step = _orthogonal(matrix.grad.lerp(mean, MOMENTUM).to(PRECISION))
             # This length is that of AdamW's usual step, so one rate serves both.
             length = 0.2 * max(matrix.shape) ** 0.5
+            length *= float(matrix.square().mean().sqrt()) / USUAL if self.relative else 1
             matrix.mul_(1 - group["lr"] * DECAY).sub_(step, alpha=group["lr"] * length)
 
 

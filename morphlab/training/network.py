@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..roi.learnt.network import BLOCKS, Network, unet
+from ..roi.learnt.network import BLOCKS, REACHES, Network, unet
 
 WIDTHS = (32, 64, 96, 128)
 # Half precision is twice as fast on a processor that has it, and ten times slower on any other.
@@ -35,28 +35,43 @@ class Convolution(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, size: int, normalised: bool) -> None:
         super().__init__()
-        self.size = size
+        self.size, self.reach = size, 0
         self.weight = nn.Parameter(torch.randn(outputs, size * size * inputs) / (size * inputs**0.5))
         self.norm = nn.BatchNorm2d(outputs, momentum=0.03) if normalised else None
         self.bias = None if normalised else nn.Parameter(torch.zeros(outputs))
 
+    def across(self, reach: int, weight: Tensor | None) -> None:
+        """Read the batch as a block of planes. Further columns weigh each plane's neighbours."""
+        columns = torch.zeros(len(self.weight), 2 * self.weight.shape[1] // 9) if weight is None else weight
+        self.weight, self.reach = nn.Parameter(torch.cat([self.weight.detach(), columns], 1)), reach
+
     def forward(self, maps: Tensor, stride: int, cyclic: bool) -> Tensor:
-        weight, margin = self.weight.view(len(self.weight), self.size, self.size, -1), self.size // 2
+        own, margin = self.size**2 * maps.shape[1], self.size // 2
+        weight = self.weight[:, :own].reshape(len(self.weight), self.size, self.size, -1)
         if cyclic and margin:
             maps = _Wrap.apply(maps)
         out = functional.conv2d(
             maps, weight.permute(0, 3, 1, 2), self.bias, stride, (margin * (not cyclic), margin)
         )
+        if self.reach:
+            planes = functional.pad(maps.permute(0, 2, 3, 1), (0,) * 6 + (self.reach,) * 2)
+            before, after = planes[: len(maps)], planes[2 * self.reach :]
+            beside = torch.cat([before + after, (before - after).abs()], -1)
+            out = out + functional.linear(beside, self.weight[:, own:]).permute(0, 3, 1, 2)
         return out if self.norm is None else self.norm(out)
 
-    def folded(self) -> tuple[np.ndarray, np.ndarray]:
-        """Weights shaped (y, x, in, out), and a bias, that do the batch normalisation too."""
+    def folded(self, name: str) -> dict[str, np.ndarray]:
+        """The arrays of the layer `name` of a `Network`, which do the batch normalisation too."""
         state = {name: tensor.numpy() for name, tensor in self.state_dict().items()}
         weight, bias = state["weight"], state.get("bias", 0)
         if self.norm is not None:
             scale = state["norm.weight"] / np.sqrt(state["norm.running_var"] + self.norm.eps)
             weight, bias = weight * scale[:, None], state["norm.bias"] - scale * state["norm.running_mean"]
-        return weight.T.reshape(self.size, self.size, -1, len(weight)).copy(), np.array(bias)
+        own, across = np.split(
+            weight.T.copy(), [9 * weight.shape[1] // 11 if self.reach else weight.shape[1]]
+        )
+        found = {name: own.reshape(self.size, self.size, -1, len(weight)), f"{name}.bias": np.array(bias)}
+        return found | ({f"{name}.across": across} if self.reach else {})
 
 
 class UNet(nn.Module):
@@ -75,8 +90,8 @@ class UNet(nn.Module):
         self.layers["masks"] = Convolution(WIDTHS[0], 4 * masks, 3, False)
 
     @classmethod
-    def of(cls, network: Network) -> Self:
-        """A shipped network, to train further. Its batch normalisation stays folded in."""
+    def of(cls, network: Network, block: bool = False) -> Self:
+        """A shipped network, to train further, perhaps on blocks. Its batch normalisation stays folded in."""
         found = network.weights
         sizes = found["down0"].shape[2], found["masks"].shape[3] // 4, found["numbers"].shape[3]
         unet, state = cls(*sizes, network.cyclic, normalised=False), {}
@@ -84,6 +99,10 @@ class UNet(nn.Module):
             state[f"layers.{name}.weight"] = torch.tensor(found[name]).flatten(0, 2).T
             state[f"layers.{name}.bias"] = torch.tensor(found[f"{name}.bias"])
         unet.load_state_dict(state)
+        for name, layer in unet.layers.items():
+            if block and name in REACHES and isinstance(layer, Convolution):
+                across = found.get(f"{name}.across")
+                layer.across(REACHES[name], None if across is None else torch.tensor(across).T)
         return unet
 
     def borrow(self, other: UNet) -> Self:
@@ -114,8 +133,8 @@ class UNet(nn.Module):
 
     def shipped(self) -> Network:
         """The same network, as it runs without PyTorch."""
-        found = {}
+        found: dict[str, np.ndarray] = {}
         for name, layer in self.layers.items():
             assert isinstance(layer, Convolution)
-            found[name], found[f"{name}.bias"] = layer.folded()
+            found |= layer.folded(name)
         return Network(found, self.cyclic)

@@ -36,6 +36,10 @@ class RealExamples:
             (np.concatenate(chances) * stacked).cumsum(),
         )
 
+    @property
+    def has_volumes(self) -> bool:
+        return bool(self._stacked[-1] > 0)
+
     def target(self, rng: np.random.Generator, stacked: bool = False) -> Target:
         """Any object, or one in a volume."""
         chances = self._stacked if stacked else self._any
@@ -61,7 +65,7 @@ class RealExamples:
 
         If `untouched`, its values stay as they are.
         """
-        along_z = rng.random() < 0.8 and self._stacked[-1] > 0
+        along_z = rng.random() < 0.8 and self.has_volumes
         target = self.target(rng, along_z)
         scan, (grid, zoom) = target.scan, _random_grid(rng, target, reach=3.2)
         z, gap, mask = target.z, 0.0, _mask(target)

@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from . import synthetic
+from . import solids, synthetic
 from .example import Example
 from .real import RealExamples
 from .sets import Scan
 
+TURNED = 0.2  # the share of the real solids that are made from one slice
 SYNTHETIC_PAIRS = 0.4  # how often a pair is synthetic, beside a single scene
 
 
@@ -40,3 +41,14 @@ class Source:
         if self.real is None or rng.random() < SYNTHETIC_PAIRS * self.made_up:
             return synthetic.scene_pair(rng, self.real)
         return self.real.pair(rng, rng.random() < self.untouched)
+
+    def solid(self, rng: np.random.Generator) -> solids.Solid:
+        """An object in a volume."""
+        made_up = rng.random() < self.made_up
+        if self.real is None or (made_up and rng.random() < 0.5):
+            return solids.synthetic(rng)
+        if rng.random() < TURNED or not self.real.has_volumes:
+            solid = solids.from_picture(rng, self.real.target(rng))
+        else:
+            solid = solids.from_scan(rng, self.real.target(rng, stacked=True), rng.random() < self.untouched)
+        return solids.synthetic(rng, solid) if made_up else solid

@@ -73,6 +73,15 @@ def field(rng: np.random.Generator, shape: tuple[int, ...], scale: float) -> np.
     return cut(rng, _fields()[np.abs(np.log(SCALES / scale)).argmin()][rng.integers(4)], shape)
 
 
+def solid_field(rng: np.random.Generator, shape: tuple[int, ...], scale: float, gap: float) -> np.ndarray:
+    """As `field`, in planes that lie `gap` pixels apart."""
+    depths = np.arange(shape[0]) * gap / (1.5 * scale)
+    knots = np.arange(-1, depths[-1] + 2) - rng.random() if gap < 2 * scale else depths
+    weights = np.exp(-((depths[:, None] - knots) ** 2) * 1.1).astype(np.float32)
+    weights /= np.linalg.norm(weights, axis=1, keepdims=True)
+    return np.tensordot(weights, np.array([field(rng, shape[1:], scale) for _ in knots]), 1)
+
+
 def texture(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
     """Grain, fibres, spots, lines, patches or stripes, of unit variance."""
     return cut(rng, _textures()[rng.integers(TEXTURES)], shape) * np.float32(rng.choice([-1, 1]))

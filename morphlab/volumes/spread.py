@@ -7,12 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from ..evolution import Method, Outcome, Status, joined
+from ..roi.learnt import Candidates
 from ..shapes.prompt import Prompt, Section
 from ..shapes.region import neighbours, union
 from ..shapes.seeds import Index
 from . import solid
-from .others import Place, Planes, place_of
+from .others import Place, Planes, place_of, yielded
 from .propagate import Found, Track, beside, propagate
+from .review import reviewed
 from .stack import Stack
 
 RUN = 4  # slices
@@ -71,7 +73,7 @@ class Spread:
     history: bool = False
 
     def along(self, axes: str) -> Generator[Found]:
-        """Yield each plane as it is found; one that comes twice replaces the first."""
+        """Yield each plane as it is found. One that comes twice replaces the first, and may have `ended`."""
         given = {name: {**known.anchors, **known.mended} for name, known in self.objects.items()}
         if axes == "t":
             yield from self._tracked(given, bounded="z" not in self.stack.leading)
@@ -169,7 +171,25 @@ class Spread:
                     history=self.history and first,
                 )
             else:
-                yield from propagate(self.stack, self.method, (*frame, 0), "z", tracks, self.fixed)
+                yield from self._by_slices(frame, tracks)
+
+    def _by_slices(self, frame: Index, tracks: Mapping[str, Track]) -> Iterator[Found]:
+        found = {name: dict(track.anchors) for name, track in tracks.items()}
+        for name, index, outcome in propagate(self.stack, self.method, (*frame, 0), "z", tracks, self.fixed):
+            found[name][index] = outcome
+            yield name, index, outcome
+        if not isinstance(getattr(self.method, "roi", None), Candidates):
+            return
+        everyone, volume = {**self.fixed, **found}, self.stack.volume((*frame, 0))
+        for name, track in tracks.items():
+            own = {i[-1]: outcome for i, outcome in found[name].items() if i[:-1] == frame}
+            given = {z: outcome.region for z, outcome in own.items() if (*frame, z) in track.anchors}
+            for z, new in reviewed(volume, self.method, own, given, track):
+                near = ((place, everyone[other].get((*frame, z))) for other, place in track.places.items())
+                kept = yielded(new, [(place, outcome.region) for place, outcome in near if outcome])
+                if 2 * kept.region.size >= new.region.size:
+                    found[name][*frame, z] = kept
+                    yield name, (*frame, z), kept
 
 
 def _to_track(anchors: Planes, planes: Planes) -> set[int]:

@@ -67,7 +67,7 @@ def filled(
     for _, index, outcome in Spread(stack, method, objects, state.others(name), mode == "3d").along(along):
         found.add(index)
         if index not in kept and index not in given:
-            yield name, index, outcome
+            yield name, index, None if outcome.ended else outcome
     yield from ((name, index, None) for index in planes.keys() - found - kept)
 
 

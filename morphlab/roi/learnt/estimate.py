@@ -162,6 +162,8 @@ class Estimator:
     def first(self) -> Estimate:
         """The estimate from the model that the prompt itself gives."""
         model, rank = self.prompt.outline, self.prompt.candidate
+        if (seen := self.prompt.seen) is not None:
+            return Estimate(self, seen.tile, seen.odds, seen.dice, seen.present)
         if self.readings is not None and rank:
             if rank > len(self.others):
                 raise InputError(

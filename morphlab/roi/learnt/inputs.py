@@ -37,7 +37,7 @@ def ring_inputs(sampler: Sampler, rings: Rings, prompt: Prompt) -> np.ndarray:
     """The maps for the network that finds an object from its seed."""
     maps = np.zeros((RING_MAPS, SIDE, RINGS), np.float32)
     seed = _show_seed(maps, rings, prompt)
-    grey, _ = _show_image(maps, *sampler.read(rings), seed)
+    grey, _ = show_image(maps, *sampler.read(rings), seed)
     # Each ring is compared with all those inside it, as a model that had grown so far would compare it.
     counts = maps[8].sum(axis=0).cumsum() + 1e-3
     mean = (grey * maps[8]).sum(axis=0).cumsum() / counts
@@ -65,7 +65,7 @@ def tile_inputs(
             cover(tile, neighbour.region),
         )
         maps[18], maps[19] = other[2], 0.5 + np.log1p(neighbour.gap * SIDE / tile.width) / 2
-    _, before = _show_image(maps, *sampler.read(tile), model, other)
+    _, before = show_image(maps, *sampler.read(tile), model, other)
     if before is not None:
         maps[16:18] = before
     return np.ascontiguousarray(maps.transpose(1, 2, 0))
@@ -93,7 +93,7 @@ def _spots(cells: np.ndarray) -> np.ndarray:
     return 2 / (1 + squares / np.float32(SPOT**2))
 
 
-def _show_image(
+def show_image(
     maps: np.ndarray,
     means: np.ndarray,
     inside: np.ndarray,

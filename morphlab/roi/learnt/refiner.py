@@ -1,11 +1,12 @@
 """The second network: from the current model, and all that is known of the object, to a better model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...shapes.prompt import Prompt
-from ...shapes.region import Region
+from ...shapes.region import Field, Region
 from .grids import MARGIN, SIDE, Tile
 from .inputs import Neighbour, tile_inputs
 from .network import Network
@@ -24,6 +25,11 @@ class Refined:
     dice: float
     present: float
 
+    def region(self, shape: Sequence[int]) -> Region:
+        if self.odds.max() <= 0:
+            return Region.empty()
+        return self.tile.frame.region_to_image(Field(self.odds, (0, 0)), shape)
+
 
 def tile_for(model: Region, prompt: Prompt, spacing: np.ndarray, neighbour: Neighbour | None = None) -> Tile:
     """The tile round a model and the marks that it must reach."""
@@ -40,11 +46,19 @@ def refine(
     model: Region,
     neighbour: Neighbour | None = None,
 ) -> Refined:
-    inputs = tile_inputs(sampler, tile, prompt, cover(tile, model), neighbour)
-    # The network sees the tile with its brighter side at the foot, so flips and turns change nothing.
-    down, right = inputs[..., 0].sum(axis=1) @ _OFFSETS, inputs[..., 0].sum(axis=0) @ _OFFSETS
-    flips = tuple(slice(None, None, 1 if moment >= 0 else -1) for moment in (down, right))
-    order = (0, 1) if abs(down) >= abs(right) else (1, 0)
-    [odds], numbers = network(inputs[flips].transpose(*order, 2))
-    odds = np.where(inputs[..., 8] > 0.3, odds.transpose(order)[flips], np.float32(-4))
-    return Refined(tile, odds, *(1 / (1 + np.exp(-numbers))).tolist())
+    [refined] = refined_planes(
+        network, tile, tile_inputs(sampler, tile, prompt, cover(tile, model), neighbour)[None]
+    )
+    return refined
+
+
+def refined_planes(network: Network, tile: Tile, inputs: np.ndarray) -> list[Refined]:
+    """The network sees the tiles with their brighter side at the foot, so flips and turns change nothing."""
+    grey = inputs[..., 0].sum(axis=0)
+    down, right = grey.sum(axis=1) @ _OFFSETS, grey.sum(axis=0) @ _OFFSETS
+    flips = (slice(None), *(slice(None, None, 1 if moment >= 0 else -1) for moment in (down, right)))
+    order = (0, 1, 2) if abs(down) >= abs(right) else (0, 2, 1)
+    odds, numbers = network(inputs[flips].transpose(*order, 3))
+    odds = np.where(inputs[..., 8] > 0.3, odds[:, 0].transpose(order)[flips], np.float32(-4))
+    chances = (1 / (1 + np.exp(-numbers.clip(-30, 30)))).tolist()
+    return [Refined(tile, plane, *own) for plane, own in zip(odds, chances, strict=True)]

@@ -49,8 +49,8 @@ class Sampler:
         held = all(a.start <= b.start and b.stop <= a.stop for a, b in zip(self._window, window, strict=True))
         if not held or stride != self._stride:
             self._window, self._stride = window, stride
-            scaled, self._beyond = _scaled(self.values[window][::stride, ::stride], self._blank)
-            self._table = _table(scaled, True)
+            values, self._beyond = scaled(self.values[window][::stride, ::stride], self._blank)
+            self._table = _table(values, True)
         points = (grid.points - np.reshape(corner_of(self._window), (2, 1, 1))) / stride
         means, inside = _means(self._table, points, grid.widths / stride)
         if self._blank is None:
@@ -67,7 +67,7 @@ def cover(grid: Grid, region: Region) -> np.ndarray:
     return means[0] * inside
 
 
-def _scaled(raw: np.ndarray, blank: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+def scaled(raw: np.ndarray, blank: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     """Each channel from 0 to 1, with missing values as the lowest; and `blank` likewise, with no gradient."""
     out, beyond = np.empty(raw.shape, np.float32), np.zeros(raw.shape[-1] + 1, np.float32)
     for k in range(raw.shape[-1]):

@@ -1,4 +1,4 @@
-"""The learnt ROI in a volume: sweeps along the three axes, and their median."""
+"""The learnt ROI in a volume: the median of sweeps along the three axes, looked over as a whole."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,12 +15,14 @@ from ...shapes.region import Field, Region, stacked, union, whole
 from ...threads import mapped
 from ..prediction import ROI
 from . import snap
+from .block import Block
 from .estimate import Estimator
-from .sweeps import Sweep, sweep
+from .sweeps import Sweep, looked_over, sweep
 from .weights import Weights
 
 SIDE = 64  # a box this many voxels across, or fewer, is seen voxel by voxel
 NECK = 0.76  # of the seeded body's depth
+SWEPT = 0.3  # the sweeps' say in the end, as the third network's planes lie too far apart for thin parts
 THIN = 0.5  # slices are thin if they are at most this many of the object's radii apart
 
 
@@ -71,12 +73,18 @@ class SolidGuide:
         sweeps = _sweeps(weights, volume, prompt)
         frame = frame_round(volume, median_box(sweeps))
         levels = np.array([one.level(frame) for one in sweeps])
-        self.view, self.ranking = volume.viewed(frame, prompt.seed.spread(1)), Agreement(frame, levels)
-        level = np.median(levels, axis=0)
-        under = frame.region_from_image(prompt.seed).within(whole(frame.shape))
+        self.ranking = Agreement(frame, levels)
+        level, under = np.median(levels, axis=0), _cells(frame, prompt.seed)
         if not (level[under] > 0).any():
             level = levels[0]
-        level = redistance(level)
+        if looks := _looks(volume, prompt, frame.region_to_image(Field(level, (0, 0, 0)), volume.shape)):
+            wider = frame_round(volume, median_box(looks))
+            swept = np.array([one.level(wider) for one in sweeps])
+            better = np.mean([one.level(wider) for one in looks], axis=0)
+            better += SWEPT * (np.median(swept, axis=0) - better)
+            if (better[held := _cells(wider, prompt.seed)] > 0).any():
+                frame, levels, level, under = wider, swept, better, held
+        self.view, level = volume.viewed(frame, prompt.seed.spread(1)), redistance(level)
         level = snap.snapped(level, blur(snap.telling(level, self.view.values), 0.5), 1.0)
         level = _own_body(redistance(level), under)
         rivals = frame.from_image(prompt.rivals.reshape(-1, 3))
@@ -101,6 +109,24 @@ class SolidGuide:
             distance = Field(redistance(level), self.start.corner)
             self._roi = ROI(distance.positive(), roi.background, roi.probability, roi.density, distance)
         return self._roi
+
+
+def _cells(frame: Frame, solid: Region) -> np.ndarray:
+    return frame.region_from_image(solid).within(whole(frame.shape))
+
+
+def _looks(volume: Scene, prompt: Prompt, solid: Region) -> list[Sweep]:
+    """The third network's answers to the sweeps' solid, along each axis that has outlines."""
+    if not solid.size:
+        return []
+
+    def look(axis: int) -> Sweep | None:
+        given = {k: outline for across, k, outline in prompt.sections if across == axis and prompt.found}
+        if not (block := Block.around(volume, axis, solid, given)).shows(solid):
+            return None
+        return looked_over(block, solid, given, bounded=prompt.bounded and axis == 0)
+
+    return [one for one in mapped(look, sorted({axis for axis, *_ in prompt.sections} or {0})) if one]
 
 
 def _own_body(depth: np.ndarray, seed: np.ndarray) -> np.ndarray:

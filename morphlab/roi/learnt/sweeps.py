@@ -11,6 +11,7 @@ from ...shapes.components import sizeable
 from ...shapes.distance import redistance
 from ...shapes.prompt import Previous, Prompt
 from ...shapes.region import Region, union
+from .block import Block, Outlines, gap, improved
 from .course import Course
 from .estimate import Estimator
 from .weights import Weights
@@ -78,6 +79,13 @@ def sweep(
     return Sweep(axis, chains)
 
 
+def looked_over(block: Block, solid: Region, outlines: Outlines, bounded: bool = False) -> Sweep | None:
+    """What the third network makes of a solid, in the form of a sweep; or None, if it sees nothing."""
+    shape = np.delete(block.volume.shape, block.axis).tolist()
+    chain = {k: plane.region(shape) for k, plane in improved(block, solid, outlines, bounded).items()}
+    return Sweep(block.axis, {0: chain}) if any(region.size for region in chain.values()) else None
+
+
 def _chain(
     weights: Weights,
     volume: Scene,
@@ -91,14 +99,13 @@ def _chain(
     """The outlines after `start` and before `end`. The last is empty, unless the object reaches that far."""
     chain: Chain = {}
     place, direction = start, 1 if end > start else -1
-    gap = float(volume.spacing[axis] / np.sqrt(np.delete(volume.spacing, axis).prod()))
-    course, most = Course(outline.size, outline.size), np.inf
+    course, most, apart = Course(outline.size, outline.size), np.inf, gap(volume, axis)
     while (left := abs(end - place) - 1) and outline.size:
         radius = ((outline.size + course.widest) / 2 / np.pi) ** 0.5
-        stride = int(min(max(round(STRIDE * radius / gap), 1), left, most))
+        stride = int(min(max(round(STRIDE * radius / apart), 1), left, most))
         target = place + direction * stride
         found, present = _carried(
-            weights, volume.section(axis, place), outline, volume.section(axis, target), stride * gap
+            weights, volume.section(axis, place), outline, volume.section(axis, target), stride * apart
         )
         after = course.then(found.size, present, -np.inf < seen[0] <= target <= seen[1])
         beyond = not seen[0] <= target <= seen[1] and found.size > NARROWING * outline.size
@@ -113,10 +120,12 @@ def _chain(
 
 
 def _carried(
-    weights: Weights, source: Scene, outline: Region, target: Scene, gap: float
+    weights: Weights, source: Scene, outline: Region, target: Scene, apart: float
 ) -> tuple[Region, float]:
     """The pieces of `outline` that go on in the next plane, or else the likeliest; and that one's chance."""
-    prompts = (Prompt(part, previous=Previous(source, part, np.zeros(2), gap)) for part in sizeable(outline))
+    prompts = (
+        Prompt(part, previous=Previous(source, part, np.zeros(2), apart)) for part in sizeable(outline)
+    )
     estimates = [Estimator(weights, target, prompt).first() for prompt in prompts]
     present = max(estimate.present for estimate in estimates)
     return union(e.region for e in estimates if e.present >= min(present, 0.5)), present

@@ -17,7 +17,9 @@ from .heart import evidence
 from .network import Network
 
 VERSION = 1
-SHIPPED, SHIPPED_HEART = (Path(__file__).with_name(name) for name in ("weights.npz", "heart.npz"))
+SHIPPED, SHIPPED_BLOCK, SHIPPED_HEART = (
+    Path(__file__).with_name(f"{name}.npz") for name in ("weights", "block", "heart")
+)
 MOST_BYTES = 2**27  # of a file's arrays, unpacked
 Arrays = dict[str, np.ndarray]
 
@@ -80,6 +82,17 @@ def check_weights(path: FilePath, overwrite: bool) -> None:
         return None if load(str(file)) else "holds no weights"
 
     check_replaceable(path, overwrite, objection)
+
+
+@cache
+def load_block() -> Network:
+    return Network(_read(SHIPPED_BLOCK, "block")[0], cyclic=False)
+
+
+def save_block(network: Network, path: FilePath) -> None:
+    """With eight binary digits to a weight, so that the module's files stay under 5 MB."""
+    parts = {name: np.frexp(array) for name, array in network.weights.items()}
+    _write(path, block={name: np.ldexp(np.rint(256 * m) / 256, power) for name, (m, power) in parts.items()})
 
 
 @cache

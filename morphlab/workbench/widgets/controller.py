@@ -241,7 +241,7 @@ class Controller:
                 session.add()
             case "rename":
                 session.active = gesture["name"]
-                label = self.truth and self.truth.chosen.get(session.active)
+                label = self.truth.chosen.get(session.active) if self.truth else None
                 session.rename(gesture["to"].strip())
                 if self.truth and label is not None:
                     self.truth.chosen[session.active] = label
