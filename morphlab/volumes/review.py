@@ -23,7 +23,8 @@ def reviewed(
 ) -> Iterator[tuple[int, Outcome]]:
     """The slices of `found` that change. Those that the object turns out not to reach have `ended`.
 
-    An outline that the refiner found plain stays. The network has seen neither objects in several pieces, nor slices that show nothing.
+    An outline that the refiner found plain stays. The network has seen neither objects in several pieces,
+    nor slices that show nothing.
     """
     regions = {z: outcome.region for z, outcome in found.items()} | dict(given)
     if not (open_ := sorted(found.keys() - given.keys())) or not (solid := stacked(regions)).size:
