@@ -9,20 +9,33 @@ from threading import Event
 from typing import Any
 
 MOST_THREADS = 4  # more would only wait for the GIL
+LEAST_CELLS = 2**16  # for a thread; fewer take no longer than it takes to start
+
+
+def _cores() -> int:
+    return os.process_cpu_count() or 1
 
 
 def _threads(tasks: int) -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     # Two cores finish three tasks sooner by sharing all three than by leaving one to the last.
-    return min(tasks, MOST_THREADS, 2 * cores - 1)
+    return min(tasks, MOST_THREADS, 2 * _cores() - 1)
 
 
 def mapped[T](function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
     """`function` of each item, in the items' order."""
-    if (count := _threads(len(items))) < 2:
+    if len(items) < 2 or (count := _threads(len(items))) < 2:
         return list(map(function, items))
-    with ThreadPoolExecutor(count) as pool:
-        return list(pool.map(function, items))
+    with ThreadPoolExecutor(count - 1) as pool:
+        rest = pool.map(function, items[1:])
+        return [function(items[0]), *rest]
+
+
+def divided(function: Callable[[slice], object], count: int, cells: int) -> None:
+    """Call `function` with slices that together cover `count` rows: one for each core, if the job is large."""
+    if (parts := min(count, cells // LEAST_CELLS, MOST_THREADS)) < 2 or (parts := min(parts, _cores())) < 2:
+        function(slice(None))
+        return
+    mapped(function, [slice(count * k // parts, count * (k + 1) // parts) for k in range(parts)])
 
 
 def interleaved[T](sources: Sequence[Iterator[T]], stop: Event | None = None) -> Generator[T]:

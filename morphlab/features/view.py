@@ -133,8 +133,13 @@ class Scene:
         return out
 
     def section(self, axis: int, index: int) -> Scene:
-        """One plane of a volume."""
-        return Scene(self.values[(slice(None),) * axis + (index,)], np.delete(self.spacing, axis).tolist())
+        """One plane of a volume. It is gathered once, as pixels far apart in memory are slow to read."""
+        plane = np.ascontiguousarray(self.values[(slice(None),) * axis + (index,)])
+        return Scene(plane, np.delete(self.spacing, axis).tolist())
+
+    def gap(self, axis: int) -> float:
+        """The distance between a volume's planes across `axis`, in their pixels."""
+        return float(self.spacing[axis] / np.sqrt(np.delete(self.spacing, axis).prod()))
 
     def viewed(self, frame: Frame, points: np.ndarray) -> View:
         """The image on `frame`, with its range there as 0 to 255. `points` are any few pixels in it."""

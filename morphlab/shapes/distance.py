@@ -6,6 +6,7 @@ from math import prod
 import numpy as np
 
 from ..jit import kernel
+from ..threads import divided
 from .region import Field, Region, corner_of, encloses, neighbours, union, widened
 
 _FAR = 1e6
@@ -65,9 +66,13 @@ def _squares(mask: np.ndarray, inside: bool) -> np.ndarray:
     """The squared distance from each false cell to the nearest true one; and if `inside`, the reverse too."""
     mask, squares = np.ascontiguousarray(mask, bool), np.empty(mask.shape, np.float32)
     _along_first_axis(mask.reshape(len(mask), -1), squares.reshape(len(mask), -1))
-    for axis in range(1, mask.ndim):
-        lines = (-1, mask.shape[axis], prod(mask.shape[axis + 1 :]))
-        _lower_envelope(mask.reshape(lines), squares.reshape(lines), inside, np.empty((3, lines[1] + 1)))
+
+    def along_the_others(rows: slice) -> None:
+        for axis in range(1, mask.ndim):
+            lines, scratch = (-1, mask.shape[axis], prod(mask.shape[axis + 1 :])), np.empty((3, mask.shape[axis] + 1))
+            _lower_envelope(mask[rows].reshape(lines), squares[rows].reshape(lines), inside, scratch)
+
+    divided(along_the_others, len(mask), mask.size)
     return squares
 
 

@@ -119,11 +119,12 @@ class UNet(nn.Module):
             maps, numbers = unet(self, inputs.permute(0, 3, 1, 2))
         return functional.pixel_shuffle(maps.float().contiguous(), 2), numbers.float().flatten(1)
 
-    def convolve(self, name: str, maps: Tensor, stride: int = 1) -> Tensor:
-        return self.layers[name](maps, stride, self.cyclic)
-
-    def rectify(self, maps: Tensor) -> Tensor:
-        return maps.relu()
+    def convolve(
+        self, name: str, maps: Tensor, stride: int = 1, plus: Tensor | None = None, rectify: bool = True
+    ) -> Tensor:
+        out = self.layers[name](maps, stride, self.cyclic)
+        out = out if plus is None else plus + out
+        return out.relu() if rectify else out
 
     def enlarge(self, maps: Tensor) -> Tensor:
         return functional.interpolate(maps, scale_factor=2)

@@ -11,7 +11,7 @@ from ..evolution import Method, Outcome, Status
 from ..features.edges import blur
 from ..features.view import Scene
 from ..roi.learnt import Candidates
-from ..roi.learnt.solid import frame_round, median_box, thin
+from ..roi.learnt.solid import frame_round, median, median_box, thin
 from ..roi.learnt.sweeps import FAR, Sweep, sweep
 from ..roi.learnt.weights import load
 from ..shapes.components import pieces, pieces_under
@@ -164,7 +164,7 @@ def _spread(
     ours = np.array([solid.corner, np.add(solid.corner, solid.mask.shape) - 1])
     corners = np.vstack([median_box(sweeps), ours, point])
     frame = frame_round(volume, np.array([corners.min(axis=0), corners.max(axis=0)]), cubic=False)
-    level = np.median([one.level(frame) for one in sweeps], axis=0) * (1 if grows else -1)
+    level = median(mapped(lambda one: one.level(frame), sweeps)) * (1 if grows else -1)
     old = frame.region_from_image(solid).within(whole(frame.shape))
     # People mark the middle of a fault, so far from the mark the sweeps must be surer to change anything.
     size = np.median([_width(one, solid, volume) for one in sweeps])

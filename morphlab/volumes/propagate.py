@@ -98,7 +98,7 @@ class _Walk:
         self.stack, self.method, self.route, self.axis = stack, method, route, axis
         self.tracks, self.fixed = tracks, fixed
         self.in_time, self.direction = stack.leading[axis] == "t", int(route[-1] > route[0])
-        self.gap = 0.0 if self.in_time else float(stack.spacing[0] / np.sqrt(np.prod(stack.spacing[-2:])))
+        self.gap = 0.0 if self.in_time else stack.volume(route[0]).gap(0)
         self.live: dict[str, _Last] = {}
 
     def __iter__(self) -> Iterator[tuple[str, Index, tuple[int, int, Outcome]]]:

@@ -35,7 +35,7 @@ class Block:
     def around(cls, volume: Scene, axis: int, solid: Region, through: Collection[int] = ()) -> Block:
         """The block that holds a solid with room to spare, and has the planes `through` among its own."""
         low, high = solid.window[axis].start, solid.window[axis].stop - 1
-        radius = _radius(solid, axis) / gap(volume, axis)
+        radius = _radius(solid, axis) / volume.gap(axis)
         step = np.clip((high + 1 - low) / USUAL_PLANES, STEPS[0] * radius, STEPS[1] * radius)
         step = max(round(step), -(-(high + 1 - low) // MOST_PLANES))
         first = low + (min(through, default=(low + high) // 2) - low) % step
@@ -52,7 +52,7 @@ class Block:
     @cached_property
     def depths(self) -> np.ndarray:
         """Where each plane lies along the axis, in cells."""
-        return self.places * gap(self.volume, self.axis) * SIDE / self.tile.width
+        return self.places * self.volume.gap(self.axis) * SIDE / self.tile.width
 
     def read(self) -> tuple[np.ndarray, np.ndarray]:
         """As `Sampler.read`, for every plane."""
@@ -84,11 +84,6 @@ def improved(block: Block, solid: Region, outlines: Outlines, bounded: bool = Fa
         place: replace(plane, odds=np.where(own, plane.odds, -np.abs(plane.odds)))
         for place, plane, own in zip(block.places.tolist(), planes, inside, strict=True)
     }
-
-
-def gap(volume: Scene, axis: int) -> float:
-    """The distance between the planes across `axis`, in their pixels."""
-    return float(volume.spacing[axis] / np.sqrt(np.delete(volume.spacing, axis).prod()))
 
 
 def _radius(solid: Region, axis: int) -> float:

@@ -23,6 +23,11 @@ _CELLS = np.indices((SIDE, SIDE)) - (SIDE - 1) / 2
 RING_AREAS = (RADII * _STEPS * 2 * np.pi / SIDE).astype(np.float32)  # of one cell
 
 
+def arcsinh(values: np.ndarray) -> np.ndarray:
+    """numpy's own is not vectorised on most processors, and takes five times as long."""
+    return np.copysign(np.log(np.abs(values) + np.sqrt(values * values + 1)), values)
+
+
 @dataclass(frozen=True, eq=False)
 class Rings:
     """Rows are angles round `centre`, and columns are `RADII`, times `scale`.
@@ -54,7 +59,7 @@ class Rings:
         """A map over our cells, at `points` of the image."""
         y, x = ((points - self.centre[:, None, None]) * self.spacing[:, None, None]).astype(np.float32)
         rows = np.arctan2(y, x) * np.float32(SIDE / 2 / np.pi) - np.float32(0.5)
-        columns = np.arcsinh(np.sqrt(y * y + x * x) / np.float32(EVEN * self.scale)) / GROWTH - 0.5
+        columns = arcsinh(np.sqrt(y * y + x * x) / np.float32(EVEN * self.scale)) / GROWTH - 0.5
         return sampled(np.vstack([values, values[:1]]), rows + np.float32(SIDE) * (rows < 0), columns)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from ...shapes.distance import distance_to
 from ...shapes.prompt import Prompt
 from ...shapes.region import Region
-from .grids import RINGS, SIDE, Grid, Rings, Tile
+from .grids import RINGS, SIDE, Grid, Rings, Tile, arcsinh
 from .sampling import Sampler, cover
 
 SEEDS = {"click": 9, "disc": 9, "box": 10, "polygon": 11, "mask": 11}  # the map that shows each kind
@@ -43,7 +43,7 @@ def ring_inputs(sampler: Sampler, rings: Rings, prompt: Prompt) -> np.ndarray:
     mean = (grey * maps[8]).sum(axis=0).cumsum() / counts
     spread = np.sqrt(np.maximum((grey * grey * maps[8]).sum(axis=0).cumsum() / counts - mean**2, 0))
     earlier = np.maximum(np.arange(RINGS) - 2, 0)
-    maps[3] = np.arcsinh((grey - mean[earlier]) / (spread[earlier] + 0.01)) / 2 * maps[8]
+    maps[3] = arcsinh((grey - mean[earlier]) / (spread[earlier] + 0.01)) / 2 * maps[8]
     return np.ascontiguousarray(maps.transpose(1, 2, 0))
 
 
@@ -112,10 +112,10 @@ def show_image(
     maps[0] = 2 * grey - 1
     maps[1] = 2 * ranks(grey, known) - 1
     maps[2] = _contrast(grey, known, weights)
-    maps[3] = np.arcsinh((grey - mean) / (spread + 0.01)) / 2
+    maps[3] = arcsinh((grey - mean) / (spread + 0.01)) / 2
     maps[4] = sum(_log_odds(feature, known, weights) for feature in (grey, *(colours + 0.5))) / 3
-    maps[5] = np.arcsinh(means[-1] / (means[-1][known].mean() + 1e-9) * 2) - 1.2
-    maps[6 : 6 + len(colours)] = np.arcsinh(colours * 15) / 2
+    maps[5] = arcsinh(means[-1] / (means[-1][known].mean() + 1e-9) * 2) - 1.2
+    maps[6 : 6 + len(colours)] = arcsinh(colours * 15) / 2
     maps[:8] *= known
     maps[8] = inside
     if other is None:
@@ -165,7 +165,7 @@ def _contrast(grey: np.ndarray, known: np.ndarray, weights: np.ndarray) -> np.nd
     """The difference from the object's mean, over the differences that are usual here."""
     difference = grey - np.vdot(weights, grey)
     sizes = np.sort(np.abs(difference[known]))
-    return np.arcsinh(difference / (sizes[len(sizes) // 2] + np.float32(0.004))) / 2
+    return arcsinh(difference / (sizes[len(sizes) // 2] + np.float32(0.004))) / 2
 
 
 def _log_odds(feature: np.ndarray, known: np.ndarray, weights: np.ndarray) -> np.ndarray:

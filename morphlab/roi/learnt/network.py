@@ -1,25 +1,27 @@
 """The U-Net that every network is, and how it runs without PyTorch."""
 
 from collections.abc import Mapping
+from functools import cache, cached_property
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ...jit import kernel
+from ...threads import divided
+from .vectors import LANES, add, add_product, load, store
 
 BLOCKS = (1, 1, 2, 2)  # residual convolutions on the way down, at each halving of the grid
 # In a block of planes, these layers also read the planes that lie so many rows before and after.
 REACHES = {"block00": 1, "block10": 1, "block20": 1, "block21": 2, "block30": 1, "block31": 3}
 REACHES |= {"merge2": 2, "merge1": 1, "merge0": 1}
-CACHED = 2**18  # numbers in the patches that are multiplied at once
 
 
 class Layers(Protocol):
     """The operations of the U-Net, on numpy's arrays or on PyTorch's tensors."""
 
-    def convolve(self, name: str, maps: Any, stride: int = 1) -> Any: ...
-
-    def rectify(self, maps: Any) -> Any: ...
+    def convolve(self, name: str, maps: Any, stride: int = 1, plus: Any = None, rectify: bool = True) -> Any:
+        """`max(convolution + plus, 0)`, or without the maximum."""
 
     def enlarge(self, maps: Any) -> Any: ...
 
@@ -30,15 +32,15 @@ def unet(layers: Layers, maps: Any) -> tuple[Any, Any]:
     """Output maps at half the input's resolution, with four channels to each mask; and a few numbers."""
     skips = []
     for level, blocks in enumerate(BLOCKS):
-        maps = layers.rectify(layers.convolve(f"down{level}", maps, 2))
+        maps = layers.convolve(f"down{level}", maps, 2)
         for block in range(blocks):
-            maps = layers.rectify(maps + layers.convolve(f"block{level}{block}", maps))
+            maps = layers.convolve(f"block{level}{block}", maps, plus=maps)
         skips.append(maps)
-    numbers = layers.convolve("numbers", layers.rectify(layers.convolve("summary", layers.pool(skips.pop()))))
+    numbers = layers.convolve("numbers", layers.convolve("summary", layers.pool(skips.pop())), rectify=False)
     for level in reversed(range(len(skips))):
-        maps = skips[level] + layers.enlarge(layers.convolve(f"up{level}", maps))
-        maps = layers.rectify(maps + layers.convolve(f"merge{level}", maps))
-    return layers.convolve("masks", maps), numbers
+        maps = skips[level] + layers.enlarge(layers.convolve(f"up{level}", maps, rectify=False))
+        maps = layers.convolve(f"merge{level}", maps, plus=maps)
+    return layers.convolve("masks", maps, rectify=False), numbers
 
 
 class Network:
@@ -61,25 +63,30 @@ class Network:
         masks = maps.reshape(*maps.shape[:3], -1, 2, 2).transpose(0, 3, 1, 4, 2, 5)
         return masks.reshape(*lead, -1, rows, columns), numbers.reshape(*lead, -1)
 
-    def convolve(self, name: str, maps: np.ndarray, stride: int = 1) -> np.ndarray:
-        weights, (planes, rows, columns, depth) = self.weights[name], maps.shape
-        matrix = weights.reshape(-1, weights.shape[-1])
-        out = np.empty((planes, rows // stride, columns // stride, matrix.shape[1]), np.float32)
-        count = max(CACHED // (out[0, ..., 0].size * len(matrix)), 1)
-        for k in range(0, planes, count):
-            part = maps[k : k + count]
-            part = _patches(part, stride, self.cyclic) if len(weights) > 1 else part
-            np.matmul(
-                part.reshape(-1, len(matrix)), matrix, out=out[k : k + count].reshape(-1, out.shape[-1])
-            )
-        if (across := self.weights.get(f"{name}.across")) is not None:
-            beside = _beside(maps.reshape(planes, -1, depth), REACHES[name])
-            out += (beside.reshape(-1, 2 * depth) @ across).reshape(out.shape)
-        out += self.weights[f"{name}.bias"]
-        return out
+    def convolve(
+        self, name: str, maps: np.ndarray, stride: int = 1, plus: np.ndarray | None = None, rectify: bool = True
+    ) -> np.ndarray:
+        if f"{name}.across" in self.weights:
+            beside = _beside(maps.reshape(len(maps), -1, maps.shape[-1]), REACHES[name])
+            plus = self.convolve(f"{name}.across", beside.reshape(*maps.shape[:3], -1), 1, plus, rectify=False)
+        (planes, rows, columns, depth), (size, width, panels) = maps.shape, self._panels[name]
+        out = np.empty((planes, rows // stride, columns // stride, len(panels) * LANES), np.float32)
+        taps, least = _taps(rows, columns, depth, size, stride, self.cyclic), 0.0 if rectify else -np.inf
+        more = maps[:0] if plus is None else plus
+        divided(lambda own: _convolve(maps[own], taps, panels, more[own], least, out[own]), planes, 3 * out.size)
+        return out[..., :width]
 
-    def rectify(self, maps: np.ndarray) -> np.ndarray:
-        return np.maximum(maps, 0, out=maps)
+    @cached_property
+    def _panels(self) -> dict[str, tuple[int, int, np.ndarray]]:
+        """Each layer's side and outputs; and for each LANES of those, the bias and then the weights."""
+        found = {}
+        for name, weights in self.weights.items():
+            if weights.ndim > 1:
+                width, size = weights.shape[-1], len(weights) if weights.ndim == 4 else 1
+                rows = np.vstack([self.weights.get(f"{name}.bias", np.zeros(width, np.float32)), weights.reshape(-1, width)])
+                rows = np.pad(rows, ((0, 0), (0, -width % LANES)))
+                found[name] = size, width, rows.reshape(len(rows), -1, LANES).swapaxes(0, 1).copy()
+        return found
 
     def enlarge(self, maps: np.ndarray) -> np.ndarray:
         return maps.repeat(2, 1).repeat(2, 2)
@@ -88,24 +95,43 @@ class Network:
         return maps.mean(axis=(1, 2), keepdims=True)
 
 
+@cache
+def _taps(rows: int, columns: int, depth: int, size: int, stride: int, cyclic: bool) -> np.ndarray:
+    """For each output cell, where its inputs start in a flat plane. Those outside it start just past it."""
+    starts, margin = depth * np.arange(rows * columns).reshape(rows, columns), size // 2
+    starts = np.pad(starts, ((margin * cyclic,) * 2, (0, 0)), "wrap")
+    starts = np.pad(starts, ((margin * (not cyclic),) * 2, (margin,) * 2), constant_values=rows * columns * depth)
+    return sliding_window_view(starts, (size, size))[::stride, ::stride].reshape(-1, size * size).copy()
+
+
 @kernel
-def _patches(maps: np.ndarray, stride: int, cyclic: bool) -> np.ndarray:
-    """The 3 x 3 neighbourhood of each cell as one row, so that a convolution is a matrix product."""
+def _convolve(
+    maps: np.ndarray, taps: np.ndarray, panels: np.ndarray, plus: np.ndarray, least: float, out: np.ndarray
+) -> None:
+    """Four cells at a time, which is enough to keep a processor's multipliers busy."""
     planes, rows, columns, depth = maps.shape
-    out = np.empty((planes * (rows // stride), columns // stride, 9 * depth), np.float32)
-    line = np.zeros((columns + 2) * depth, np.float32)
-    for y in range(len(out)):
-        for dy in range(3):
-            row = y * stride % rows + dy - 1
-            source, middle = maps[y * stride // rows, row % rows].reshape(-1), line[depth:]
-            scale = np.float32(cyclic or 0 <= row < rows)
-            for i in range(columns * depth):
-                middle[i] = scale * source[i]
-            for x in range(columns // stride):
-                start, target = np.uint64(x * stride * depth), np.uint64(3 * dy * depth)
-                for i in range(3 * depth):
-                    out[y, x, target + np.uint64(i)] = line[start + np.uint64(i)]
-    return out
+    size, width, last = rows * columns * depth, out.shape[3], len(taps) - 1
+    plane = np.empty(size + depth, np.float32)
+    for k in range(planes):
+        for i in range(size):
+            plane[i] = maps.flat[k * size + i]
+        for i in range(depth):
+            plane[np.uint64(size + i)] = 0
+        for p in range(len(panels)):
+            for first in range(0, len(taps), 4):
+                cells = (first, min(first + 1, last), min(first + 2, last), min(first + 3, last))
+                at = p * panels.shape[1] * LANES
+                a = b = c = d = load(panels, at)
+                for tap in range(taps.shape[1]):
+                    sa, sb, sc, sd = taps[cells[0], tap], taps[cells[1], tap], taps[cells[2], tap], taps[cells[3], tap]
+                    for i in range(depth):
+                        at += LANES
+                        weights = load(panels, at)
+                        a, b = add_product(plane, sa + i, weights, a), add_product(plane, sb + i, weights, b)
+                        c, d = add_product(plane, sc + i, weights, c), add_product(plane, sd + i, weights, d)
+                for i in range(4):
+                    total, at = (a, b, c, d)[i], (k * len(taps) + cells[i]) * width + p * LANES
+                    store(out, at, add(total, load(plus, at)) if len(plus) else total, least)
 
 
 @kernel

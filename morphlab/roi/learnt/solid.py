@@ -44,6 +44,12 @@ def thin(volume: Scene, area: float) -> bool:
     return bool(volume.spacing[0] <= max(THIN * radius, 1.5 * volume.spacing[1:].min()))
 
 
+def median(maps: Sequence[np.ndarray]) -> np.ndarray:
+    """Of up to three maps, cell by cell. numpy's median sorts each cell's values, which is far slower."""
+    first, second, third = maps if len(maps) == 3 else (maps[0], maps[-1], (maps[0] + maps[-1]) / 2)
+    return np.maximum(np.minimum(first, second), np.minimum(np.maximum(first, second), third))
+
+
 def median_box(sweeps: Sequence[Sweep]) -> np.ndarray:
     boxes = np.array([one.box() for one in sweeps])
     return np.median(boxes, axis=0) if len(boxes) > 2 else np.array([boxes[:, 0].min(0), boxes[:, 1].max(0)])
@@ -54,7 +60,7 @@ class Agreement:
     """The `Ranking` of a solid: each sweep's own result, on `frame`."""
 
     frame: Frame
-    levels: np.ndarray
+    levels: list[np.ndarray]
     unbounded, present, finished = False, 1.0, False
 
     def confidence(self, found: Region) -> float:
@@ -72,16 +78,16 @@ class SolidGuide:
     def __init__(self, weights: Weights, volume: Scene, prompt: Prompt) -> None:
         sweeps = _sweeps(weights, volume, prompt)
         frame = frame_round(volume, median_box(sweeps))
-        levels = np.array([one.level(frame) for one in sweeps])
+        levels = mapped(lambda one: one.level(frame), sweeps)
         self.ranking = Agreement(frame, levels)
-        level, under = np.median(levels, axis=0), _cells(frame, prompt.seed)
+        level, under = median(levels), _cells(frame, prompt.seed)
         if not (level[under] > 0).any():
             level = levels[0]
         if looks := _looks(volume, prompt, frame.region_to_image(Field(level, (0, 0, 0)), volume.shape)):
             wider = frame_round(volume, median_box(looks))
-            swept = np.array([one.level(wider) for one in sweeps])
-            better = np.mean([one.level(wider) for one in looks], axis=0)
-            better += SWEPT * (np.median(swept, axis=0) - better)
+            maps = mapped(lambda one: one.level(wider), [*sweeps, *looks])
+            swept, better = maps[: len(sweeps)], np.mean(maps[len(sweeps) :], axis=0)
+            better += SWEPT * (median(swept) - better)
             if (better[held := _cells(wider, prompt.seed)] > 0).any():
                 frame, levels, level, under = wider, swept, better, held
         self.view, level = volume.viewed(frame, prompt.seed.spread(1)), redistance(level)
@@ -97,7 +103,7 @@ class SolidGuide:
         level = np.where(inside, np.maximum(level, np.float32(0.01)), np.minimum(level, np.float32(-0.01)))
         # Past the view, the map falls, so that the object ends where the volume does.
         self.start = Field(redistance(np.pad(level, 1, constant_values=-1)), (-1, -1, -1))
-        probability = Field((levels > 0).mean(axis=0, dtype=np.float32), (0, 0, 0))
+        probability = Field(np.mean([one > 0 for one in levels], axis=0, dtype=np.float32), (0, 0, 0))
         density = kernel_density(quantise(self.view.grey[inside]), 2.0)
         self._roi = ROI(Region.of(inside), Region.empty(3), probability, density, self.start)
 

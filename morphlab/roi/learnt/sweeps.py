@@ -11,7 +11,7 @@ from ...shapes.components import sizeable
 from ...shapes.distance import redistance
 from ...shapes.prompt import Previous, Prompt
 from ...shapes.region import Region, union
-from .block import Block, Outlines, gap, improved
+from .block import Block, Outlines, improved
 from .course import Course
 from .estimate import Estimator
 from .weights import Weights
@@ -99,14 +99,13 @@ def _chain(
     """The outlines after `start` and before `end`. The last is empty, unless the object reaches that far."""
     chain: Chain = {}
     place, direction = start, 1 if end > start else -1
-    course, most, apart = Course(outline.size, outline.size), np.inf, gap(volume, axis)
+    plane = volume.section(axis, start)
+    course, most, apart = Course(outline.size, outline.size), np.inf, volume.gap(axis)
     while (left := abs(end - place) - 1) and outline.size:
         radius = ((outline.size + course.widest) / 2 / np.pi) ** 0.5
         stride = int(min(max(round(STRIDE * radius / apart), 1), left, most))
         target = place + direction * stride
-        found, present = _carried(
-            weights, volume.section(axis, place), outline, volume.section(axis, target), stride * apart
-        )
+        found, present = _carried(weights, plane, outline, ahead := volume.section(axis, target), stride * apart)
         after = course.then(found.size, present, -np.inf < seen[0] <= target <= seen[1])
         beyond = not seen[0] <= target <= seen[1] and found.size > NARROWING * outline.size
         if not sure and (after.ended or beyond):
@@ -114,7 +113,7 @@ def _chain(
                 most = -(-stride // 3)  # the end is near, so find it more exactly
                 continue
             found = Region.empty()
-        place, outline, course = target, found, after
+        place, plane, outline, course = target, ahead, found, after
         chain[place] = outline
     return chain
 
