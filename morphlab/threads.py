@@ -31,7 +31,7 @@ def mapped[T](function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
 
 
 def divided(function: Callable[[slice], object], count: int, cells: int) -> None:
-    """Call `function` with slices that together cover `count` rows: one for each core, if the job is large."""
+    """Call `function` with slices that together cover `count` rows: one for each core, for many `cells`."""
     if (parts := min(count, cells // LEAST_CELLS, MOST_THREADS)) < 2 or (parts := min(parts, _cores())) < 2:
         function(slice(None))
         return

@@ -6,13 +6,14 @@ import sys
 import numpy as np
 import pytest
 from drawn import X, Y, dice, disc, scanned
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
 import morphlab as ml
 from morphlab.features.view import Scene
 from morphlab.roi.learnt import weights
+from morphlab.roi.learnt.convolution import Convolution
 from morphlab.roi.learnt.grids import RING_AREAS, Rings, Tile
-from morphlab.roi.learnt.network import Network
 from morphlab.roi.learnt.sampling import Sampler, cover
 from morphlab.shapes.prompt import Prompt
 from morphlab.shapes.region import Region
@@ -28,8 +29,23 @@ def test_a_convolution_is_scipys(cyclic, stride):
     maps, taps, bias = rng.normal(size=(8, 6, 3)), rng.normal(size=(3, 3, 3, 2)), rng.normal(size=2)
     padded = np.pad(maps, ((1, 1), (0, 0), (0, 0)), "wrap" if cyclic else "constant")
     expected = [ndimage.correlate(padded, taps[..., k], mode="constant")[1:-1, :, 1] for k in range(2)]
-    found = Network({"a": taps, "a.bias": bias}, cyclic).convolve("a", maps[None], stride)[0]
+    found = Convolution(taps, bias, cyclic)(maps[None].astype("f4"), stride)[0]
     np.testing.assert_allclose(found, (np.stack(expected, -1) + bias)[::stride, ::stride], atol=1e-5)
+
+
+@pytest.mark.parametrize("rng", range(8))
+def test_a_layer_of_any_size_adds_and_rectifies(rng):
+    random = np.random.default_rng(rng)
+    planes, rows, columns, depth, panels, stride = random.integers(1, [4, 8, 8, 40, 4, 3]).tolist()
+    maps = random.normal(size=(planes, rows, columns, depth)).astype("f4")
+    taps, bias = random.normal(size=(3, 3, depth, 16 * panels)), random.normal(size=16 * panels)
+    windows = sliding_window_view(np.pad(maps, ((0, 0), (1, 1), (1, 1), (0, 0))), (3, 3), (1, 2))
+    expected = np.einsum("pyxcij,ijco->pyxo", windows[:, ::stride, ::stride], taps) + bias
+    plus, layer = random.normal(size=expected.shape).astype("f4"), Convolution(taps, bias, cyclic=False)
+    np.testing.assert_allclose(layer(maps, stride, plus, True), np.maximum(expected + plus, 0), atol=1e-4)
+    for wrong in [(maps[..., 1:], stride, plus), (maps, stride, plus[1:])]:
+        with pytest.raises(ValueError, match="do not fit"):
+            layer(*wrong)
 
 
 @pytest.mark.parametrize("width", [20.0, 100.0])

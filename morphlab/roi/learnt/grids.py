@@ -24,7 +24,7 @@ RING_AREAS = (RADII * _STEPS * 2 * np.pi / SIDE).astype(np.float32)  # of one ce
 
 
 def arcsinh(values: np.ndarray) -> np.ndarray:
-    """numpy's own is not vectorised on most processors, and takes five times as long."""
+    """numpy's own is not vectorised on most processors, and takes three times as long."""
     return np.copysign(np.log(np.abs(values) + np.sqrt(values * values + 1)), values)
 
 

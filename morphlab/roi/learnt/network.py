@@ -1,15 +1,13 @@
 """The U-Net that every network is, and how it runs without PyTorch."""
 
 from collections.abc import Mapping
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from ...jit import kernel
-from ...threads import divided
-from .vectors import LANES, add, add_product, load, store
+from .convolution import Convolution
 
 BLOCKS = (1, 1, 2, 2)  # residual convolutions on the way down, at each halving of the grid
 # In a block of planes, these layers also read the planes that lie so many rows before and after.
@@ -64,74 +62,35 @@ class Network:
         return masks.reshape(*lead, -1, rows, columns), numbers.reshape(*lead, -1)
 
     def convolve(
-        self, name: str, maps: np.ndarray, stride: int = 1, plus: np.ndarray | None = None, rectify: bool = True
+        self,
+        name: str,
+        maps: np.ndarray,
+        stride: int = 1,
+        plus: np.ndarray | None = None,
+        rectify: bool = True,
     ) -> np.ndarray:
-        if f"{name}.across" in self.weights:
+        if across := self._layers.get(f"{name}.across"):
             beside = _beside(maps.reshape(len(maps), -1, maps.shape[-1]), REACHES[name])
-            plus = self.convolve(f"{name}.across", beside.reshape(*maps.shape[:3], -1), 1, plus, rectify=False)
-        (planes, rows, columns, depth), (size, width, panels) = maps.shape, self._panels[name]
-        out = np.empty((planes, rows // stride, columns // stride, len(panels) * LANES), np.float32)
-        taps, least = _taps(rows, columns, depth, size, stride, self.cyclic), 0.0 if rectify else -np.inf
-        more = maps[:0] if plus is None else plus
-        divided(lambda own: _convolve(maps[own], taps, panels, more[own], least, out[own]), planes, 3 * out.size)
-        return out[..., :width]
+            plus = across(beside.reshape(*maps.shape[:3], -1), 1, plus)
+        return self._layers[name](maps, stride, plus, rectify)
 
     @cached_property
-    def _panels(self) -> dict[str, tuple[int, int, np.ndarray]]:
-        """Each layer's side and outputs; and for each LANES of those, the bias and then the weights."""
-        found = {}
-        for name, weights in self.weights.items():
-            if weights.ndim > 1:
-                width, size = weights.shape[-1], len(weights) if weights.ndim == 4 else 1
-                rows = np.vstack([self.weights.get(f"{name}.bias", np.zeros(width, np.float32)), weights.reshape(-1, width)])
-                rows = np.pad(rows, ((0, 0), (0, -width % LANES)))
-                found[name] = size, width, rows.reshape(len(rows), -1, LANES).swapaxes(0, 1).copy()
-        return found
+    def _layers(self) -> dict[str, Convolution]:
+        return {
+            name: Convolution(
+                weights if weights.ndim == 4 else weights[None, None],
+                self.weights.get(f"{name}.bias", np.zeros(weights.shape[-1])),
+                self.cyclic,
+            )
+            for name, weights in self.weights.items()
+            if weights.ndim > 1
+        }
 
     def enlarge(self, maps: np.ndarray) -> np.ndarray:
         return maps.repeat(2, 1).repeat(2, 2)
 
     def pool(self, maps: np.ndarray) -> np.ndarray:
         return maps.mean(axis=(1, 2), keepdims=True)
-
-
-@cache
-def _taps(rows: int, columns: int, depth: int, size: int, stride: int, cyclic: bool) -> np.ndarray:
-    """For each output cell, where its inputs start in a flat plane. Those outside it start just past it."""
-    starts, margin = depth * np.arange(rows * columns).reshape(rows, columns), size // 2
-    starts = np.pad(starts, ((margin * cyclic,) * 2, (0, 0)), "wrap")
-    starts = np.pad(starts, ((margin * (not cyclic),) * 2, (margin,) * 2), constant_values=rows * columns * depth)
-    return sliding_window_view(starts, (size, size))[::stride, ::stride].reshape(-1, size * size).copy()
-
-
-@kernel
-def _convolve(
-    maps: np.ndarray, taps: np.ndarray, panels: np.ndarray, plus: np.ndarray, least: float, out: np.ndarray
-) -> None:
-    """Four cells at a time, which is enough to keep a processor's multipliers busy."""
-    planes, rows, columns, depth = maps.shape
-    size, width, last = rows * columns * depth, out.shape[3], len(taps) - 1
-    plane = np.empty(size + depth, np.float32)
-    for k in range(planes):
-        for i in range(size):
-            plane[i] = maps.flat[k * size + i]
-        for i in range(depth):
-            plane[np.uint64(size + i)] = 0
-        for p in range(len(panels)):
-            for first in range(0, len(taps), 4):
-                cells = (first, min(first + 1, last), min(first + 2, last), min(first + 3, last))
-                at = p * panels.shape[1] * LANES
-                a = b = c = d = load(panels, at)
-                for tap in range(taps.shape[1]):
-                    sa, sb, sc, sd = taps[cells[0], tap], taps[cells[1], tap], taps[cells[2], tap], taps[cells[3], tap]
-                    for i in range(depth):
-                        at += LANES
-                        weights = load(panels, at)
-                        a, b = add_product(plane, sa + i, weights, a), add_product(plane, sb + i, weights, b)
-                        c, d = add_product(plane, sc + i, weights, c), add_product(plane, sd + i, weights, d)
-                for i in range(4):
-                    total, at = (a, b, c, d)[i], (k * len(taps) + cells[i]) * width + p * LANES
-                    store(out, at, add(total, load(plus, at)) if len(plus) else total, least)
 
 
 @kernel

@@ -105,7 +105,9 @@ def _chain(
         radius = ((outline.size + course.widest) / 2 / np.pi) ** 0.5
         stride = int(min(max(round(STRIDE * radius / apart), 1), left, most))
         target = place + direction * stride
-        found, present = _carried(weights, plane, outline, ahead := volume.section(axis, target), stride * apart)
+        found, present = _carried(
+            weights, plane, outline, ahead := volume.section(axis, target), stride * apart
+        )
         after = course.then(found.size, present, -np.inf < seen[0] <= target <= seen[1])
         beyond = not seen[0] <= target <= seen[1] and found.size > NARROWING * outline.size
         if not sure and (after.ended or beyond):

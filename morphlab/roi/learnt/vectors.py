@@ -6,11 +6,11 @@ numba vectorises only loops over memory. LLVM splits these vectors to fit whatev
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
 
 LANES = 16
+intrinsic: Any = extending.intrinsic  # its hints mistake the arguments
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 
 
@@ -19,11 +19,15 @@ class _Vector(types.Type):
 
 
 _VECTOR = _Vector("vector")
-register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+extending.register_model(_Vector)(
+    lambda manager, kind: extending.models.PrimitiveModel(manager, kind, _FLOATS)
+)
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any) -> Any:
     """Of the float that lies so far into a contiguous array, whatever its shape."""
+    if (signature.args[0].dtype, signature.args[0].layout) != (types.float32, "C"):
+        raise TypeError("vectors come from contiguous arrays of float32")
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
     return builder.bitcast(builder.gep(data, [arguments[1]]), kind.as_pointer())
 
