@@ -1,8 +1,9 @@
 """Time a click on a 512 x 512 slice, beside a widget that does no work: python tests/benchmark_workbench.py
 
-A round trip runs from the release of the mouse button until the answer is drawn on the canvas, and then until
-the browser's next frame, which shows it. Clicks alternate between the two widgets, in one page and kernel.
-The workbench starts on a click while the button is down, so both a held click and an instant tap are timed.
+Times run from the release of the mouse button: until the boundary is drawn on the canvas; until the browser's
+next frame, which shows it; and until the kernel has answered, having logged the click. The workbench starts
+on a click while the button is down, and draws what it found at the release. So both a held click and an
+instant tap are timed. Clicks alternate between the two widgets, in one page and kernel.
 """
 
 import tempfile
@@ -53,18 +54,18 @@ solid = y**2 + x**2 < 120**2 - z**2
 bench.open(ml.as_image(volume, "zyx", 0.8), start=solid)
 """
 WATCH = """([name, event]) => {
-    const node = document.querySelector(name), before = node.dataset.drawn;
-    let start;
+    const node = document.querySelector(name), before = { ...node.dataset };
+    let start, first;
     node.addEventListener(event, () => (start = performance.now()), { capture: true, once: true });
     window.timed = new Promise((resolve, reject) => {
         setTimeout(() => reject(new Error(`${name} did not answer`)), 30000);
         const observer = new MutationObserver(() => {
-            if (node.dataset.drawn === before) return;
-            observer.disconnect();
-            const drawn = performance.now() - start;
-            requestAnimationFrame(() => resolve([drawn, performance.now() - start]));
+            const answered = node.dataset.drawn !== before.drawn, now = performance.now() - start;
+            if (!answered && node.dataset.outlined === before.outlined) return;
+            first ??= new Promise(requestAnimationFrame).then(() => [now, performance.now() - start]);
+            if (answered) observer.disconnect(), first.then((times) => resolve([...times, now]));
         });
-        observer.observe(node, { attributeFilter: ["data-drawn"] });
+        observer.observe(node, { attributeFilter: ["data-drawn", "data-outlined"] });
     });
 }"""
 
@@ -102,9 +103,9 @@ def main():
     for axis, dim in enumerate("zyx"):
         ours = np.median(times["scroll", axis], axis=0)
         rows |= {f"scroll {dim}": ours, f"scroll {dim}: ratio": ours / rows["tap: no work"]}
-    print(f"{f'Medians of {CLICKS}, ms':20}{'drawn':>8}{'shown':>8}")
-    for name, (drawn, shown) in rows.items():
-        print(f"{name:20}{drawn:8.2f}{shown:8.2f}")
+    print(f"{f'Medians of {CLICKS}, ms':20}{'drawn':>8}{'shown':>8}{'answered':>10}")
+    for name, (drawn, shown, answered) in rows.items():
+        print(f"{name:20}{drawn:8.2f}{shown:8.2f}{answered:10.2f}")
 
 
 if __name__ == "__main__":

@@ -14,6 +14,9 @@ class Driver:
             self.bench.controller.wait()
         return self.canvas.scene
 
+    def pixels(self, axis=0):
+        return getattr(self.canvas, self.canvas.scene["slots"][axis])
+
     def tab(self, name):
         panels = self.bench._panels
         panels.widget.selected_index = list(panels.panels).index(name)

@@ -26,7 +26,7 @@ from ..methods import method_of
 from ..result import Result
 from ..shapes.seeds import Box, Disc, Index, Point, index_of, place, positions, sizes_of
 from .adoption import adoption
-from .codec import Entry, Json, decode_method, differing, encode_settings
+from .codec import Entry, Found, Json, decode_method, differing, encode_settings
 from .compute import computed, seeded
 from .export import export
 from .log import LogFile
@@ -211,9 +211,11 @@ class Session:
             points = [[details["plane"][-1], *details["center"]]]
             self._section("seed", SPACE.index(across), details["plane"], points, details["radius"], add)
 
-    def prepare(self, position: Sequence[float], *, add: bool = False, new: bool = False) -> None:
-        """Do the work of a click ahead of it, while the button is still down. Nothing changes."""
-        self._entry({"do": "seed", "structure": self.active, **self._seed(position, None, add, new)})
+    def prepare(self, position: Sequence[float], *, add: bool = False, new: bool = False) -> Found:
+        """What a click will find, worked out while the button is still down. Nothing changes."""
+        return self._entry(
+            {"do": "seed", "structure": self.active, **self._seed(position, None, add, new)}
+        ).found
 
     def box(self, corner: Sequence[float], opposite: Sequence[float], *, add: bool = False) -> None:
         """Find the structure in a box, whose corners lie in one slice or in one plane across the slices."""

@@ -29,6 +29,10 @@ PIXEL = """([name, x, y]) => {
     return [...canvas.getContext("2d").getImageData(x - box.left, y - box.top, 1, 1).data];
 }"""
 
+PREPARED = f"""() => {KERNEL}.iopubMessage.connect((_, message) => {{
+    if (message.content.data?.content?.prepared) setTimeout(() => (window.prepared = true));
+}})"""
+
 
 @pytest.fixture
 def lab(rod):
@@ -96,8 +100,18 @@ def look(lab, rod):
 
 def seed_correct_and_undo(lab):
     assert not painted(lab, 32, 25)
+    lab.page.evaluate(PREPARED)
+    lab.page.mouse.move(*lab.at(32, 32, SHAPE))
+    lab.page.mouse.down()
+    lab.wait("window.prepared")
+    # The page reads the pixel as the release ends, before any answer can have come.
+    lab.page.evaluate(
+        f"at => addEventListener('pointerup', () => (window.early = ({PIXEL})(at)), {{ once: true }})",
+        [".ml-overlay", *lab.at(32, 25, SHAPE)],
+    )
     with lab.answered():
-        lab.page.mouse.click(*lab.at(32, 32, SHAPE))
+        lab.page.mouse.up()
+    assert lab.page.evaluate("early")[3] > 0
     assert painted(lab, 32, 25) and not painted(lab, 15, 32)
     lab.page.keyboard.press("b")
     with lab.answered():

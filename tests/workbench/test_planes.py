@@ -57,8 +57,27 @@ def test_the_planes_share_the_crosshair():
     ui = Driver(VOLUME, log=False)
     ui.do("go", plane=[5], cross=[7, 99])
     assert ui.canvas.scene["cross"] == [7, 71]
-    for pixels, plane in ((ui.canvas.across_y, VOLUME[:, 7]), (ui.canvas.across_x, VOLUME[:, :, 71])):
+    for pixels, plane in ((ui.pixels(1), VOLUME[:, 7]), (ui.pixels(2), VOLUME[:, :, 71])):
         assert pixels["data"] == plane.values.astype("f").tobytes()
+
+
+def test_scrolling_finds_its_pixels_sent_and_always_shows_the_right_ones():
+    ui, random = Driver(VOLUME, log=False), np.random.default_rng(0)
+    sent = []
+    ui.canvas.observe(
+        lambda change: sent.append(change.new.get("plane") if change.name != "scene" else "scene")
+    )
+    for z in (5, 6):
+        ui.do("go", plane=[z])
+    del sent[:]
+    ui.do("go", plane=[7])
+    assert sent == ["scene", [8]]
+    place = np.array([1, 1, 70])
+    for step in random.choice([-1, 0, 0, 0, 1], (80, 3)):
+        place = (place + step).clip(0, np.subtract(VOLUME.shape, 1))
+        ui.do("go", plane=place[:1].tolist(), cross=place[1:].tolist())
+        for axis, k in enumerate(place):
+            assert ui.pixels(axis)["data"] == VOLUME.values.take(k, axis).astype("f").tobytes()
 
 
 @pytest.mark.parametrize("rng", range(12))

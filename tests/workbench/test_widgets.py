@@ -52,7 +52,7 @@ def test_any_image_is_shown_with_its_values(rod, kind):
     else:
         image = shown = values > 550 if kind == "bool" else values.astype(kind)
     ui = Driver(image, log=False)
-    pixels = ui.canvas.pixels
+    pixels = ui.pixels()
     assert np.array_equal(np.frombuffer(pixels["data"], pixels["type"]), shown.ravel(), equal_nan=True)
     assert ui.do("seed", points=[[32, 32]])["structures"][0]["contours"]
     json.dumps(ui.canvas.setup, allow_nan=False)
@@ -61,11 +61,14 @@ def test_any_image_is_shown_with_its_values(rod, kind):
 
 def test_a_press_changes_nothing_and_spares_the_click_its_work(ui, monkeypatch):
     log = ui.bench.log.read_bytes()
-    ui.do("prepare", plane=[5], points=[[30, 30]])
+    sent = []
+    monkeypatch.setattr(ui.canvas, "send", lambda *message: sent.append(message))
+    ui.do("prepare", plane=[5], points=[[30, 30]], id="a")
     assert ui.bench.log.read_bytes() == log and len(ui.bench.session.actions) == 1
     with monkeypatch.context() as patch:
         patch.setattr(compute, "segmented", None)
-        ui.do("seed", plane=[5], points=[[30, 30]])
+        [shown] = ui.do("seed", plane=[5], points=[[30, 30]])["structures"]
+    assert ({"prepared": "a", "name": shown["name"]}, shown["contours"]) in sent
     assert ml.replay(ui.bench.log, ui.bench.session.image, if_changed="fail").mask[5].any()
 
 
@@ -78,7 +81,7 @@ def test_undo_goes_to_the_slice_that_it_changes(ui, rod):
     ui.do("polygon", plane=[6], points=[[5, 5], [5, 20], [20, 20]])
     ui.do("go", plane=[0])
     assert ui.do("undo")["message"] == ["info", "Undid the polygon."]
-    assert ui.canvas.pixels["data"] == rod.image.values[6].tobytes()
+    assert ui.pixels()["data"] == rod.image.values[6].tobytes()
 
 
 def test_the_next_boundary_goes_round_the_candidates_and_replays():

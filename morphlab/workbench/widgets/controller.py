@@ -18,7 +18,7 @@ from ...shapes.region import Region, stacked
 from ...shapes.seeds import Index
 from ...volumes.solid import suits
 from ...volumes.stack import Stack
-from ..codec import Json, name_of
+from ..codec import Found, Json, name_of
 from ..session import Session
 from ..state import State
 from ..truth import Truth
@@ -147,11 +147,6 @@ class Controller:
 
     def handle(self, gesture: Json) -> None:
         """A gesture names the plane that the user saw, which a slow link may have left behind ours."""
-        if gesture["do"] == "nudge":  # it has done its work on the way; see bench.js
-            return
-        if gesture["do"] == "prepare":
-            self._prepare(gesture)
-            return
         with self.guarded():
             self.answered = gesture.get("id")
             if gesture["do"] != "go" or self.message[0] == "info":
@@ -162,18 +157,18 @@ class Controller:
             if gesture["do"] in OUTLINING:
                 self._outlined(gesture, before)
 
-    def _prepare(self, gesture: Json) -> None:
+    def prepared(self, gesture: Json) -> Found:
         """A press may become a drag, which wastes this work, so a method that proves slow does not do it."""
-        method, start = self.session.state.method, time.monotonic()
+        method, start, found = self.session.state.method, time.monotonic(), dict[Any, Any]()
         if self.carried is None and method is not self._slow:
             with suppress(Exception):  # the click itself will report it
-                self.session.prepare(
-                    (*gesture["plane"], *gesture["points"][0]),
-                    add=gesture.get("add", False),
-                    new=gesture.get("new", False),
+                position = (*gesture["plane"], *gesture["points"][0])
+                found |= self.session.prepare(
+                    position, add=gesture.get("add", False), new=gesture.get("new", False)
                 )
             if time.monotonic() - start > SLOW:
                 self._slow = method
+        return found
 
     def go(self, plane: Any, cross: Any = None) -> None:
         places = [*plane, *(self.cross if cross is None or not self.cross else cross)]

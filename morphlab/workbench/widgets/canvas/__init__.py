@@ -26,6 +26,7 @@ LARGEST = 4096  # pixels along a side; a larger plane is shown strided
 SCRIPTS = ("dom", "commands", "viewport", "strip", "chips", "bench")
 COMPILING = "Compiling for this machine, which is done once and takes some seconds. A click waits for it."
 SLOW = 1.5  # seconds
+SLOTS = 5
 NATIVE = ("uint8", "int8", "uint16", "int16")
 
 
@@ -36,9 +37,8 @@ class Canvas(anywidget.AnyWidget):
     _esm = "\n".join(Path(__file__).with_name(f"{name}.js").read_text(encoding="utf-8") for name in SCRIPTS)
     _css = Path(__file__).with_name("canvas.css").read_text(encoding="utf-8")
     setup = traitlets.Dict().tag(sync=True)
-    pixels = traitlets.Dict().tag(sync=True)
-    across_y = traitlets.Dict().tag(sync=True)
-    across_x = traitlets.Dict().tag(sync=True)
+    # The planes in sight, the one before and the one ahead.
+    slot0, slot1, slot2, slot3, slot4 = (traitlets.Dict().tag(sync=True) for _ in range(SLOTS))
     scene = traitlets.Dict().tag(sync=True)
 
     def __init__(self, controller: Controller) -> None:
@@ -68,6 +68,8 @@ class Canvas(anywidget.AnyWidget):
             "truthColour": TRUTH,
         }
         super().__init__(setup=setup)
+        self._places: list[Index] = []
+        self._held: dict[Any, str] = {k: f"slot{k}" for k in range(len(views) + 2)}
         self._show()
         self.on_msg(self._heard)
         controller.listeners.append(self._show)
@@ -78,22 +80,41 @@ class Canvas(anywidget.AnyWidget):
         if gesture["do"] not in ("nudge", "go"):
             sign.start()
         try:
-            self._controller.handle(gesture)
+            if gesture["do"] == "prepare":
+                for (name, _), outcome in self._controller.prepared(gesture).items():
+                    self.send(
+                        {"prepared": gesture.get("id"), "name": name},
+                        _packed(outcome.contours if outcome else []),
+                    )
+            elif gesture["do"] != "nudge":  # which has done its work on the way; see bench.js
+                self._controller.handle(gesture)
         finally:
             sign.cancel()
 
     def _show(self) -> None:
         index, cross = self._controller.index, self._controller.cross
+        before, self._places = self._places, [index, *((*index[:-1], k) for k in cross)]
         with self.hold_sync():
-            for axis, name in enumerate(("pixels", "across_y", "across_x")[: 1 + len(cross)]):
-                place = [*index[:-1], cross[axis - 1]] if axis else list(index)
-                if getattr(self, name).get("plane") != place:
-                    setattr(
-                        self,
-                        name,
-                        {"plane": place, **self._pixels(self._stack.values[_plane(axis, tuple(place))])},
-                    )
-            self.scene = self._scene()
+            slots = [self._slot(axis, place) for axis, place in enumerate(self._places)]
+            self.scene = {**self._scene(), "slots": slots}
+        # Whoever scrolls is likely to go on, so the next plane is sent while this one is looked at.
+        moved = [axis for axis, place in enumerate(before) if place != self._places[axis]]
+        if len(moved) == 1:
+            [axis], sizes = moved, list(self._stack.sizes.values())
+            ahead = 2 * np.array(self._places[axis]) - before[axis]
+            limits = [*sizes[: len(index) - 1], sizes[len(index) - 1 + axis]]
+            if np.abs(ahead - before[axis]).sum() == 2 and ((ahead >= 0) & (ahead < limits)).all():
+                self._slot(axis, tuple(ahead.tolist()))
+
+    def _slot(self, axis: int, place: Index) -> str:
+        """The trait that holds a plane's pixels. If none does, the one that has been unused longest will."""
+        if (name := self._held.pop((axis, place), None)) is None:
+            name = self._held.pop(next(key for key in self._held if key not in enumerate(self._places)))
+            setattr(
+                self, name, {"plane": list(place), **self._pixels(self._stack.values[_plane(axis, place)])}
+            )
+        self._held[axis, place] = name
+        return name
 
     def _pixels(self, plane: np.ndarray) -> Json:
         stride = -(-max(plane.shape[:2]) // LARGEST)
@@ -147,7 +168,7 @@ class Canvas(anywidget.AnyWidget):
             "across": across,
             "compiling": COMPILING * controller.compiling,
             "answered": controller.answered,
-            "plane": list(index),  # so that the scene changes whenever the pixels do
+            "plane": list(index),
             "structures": [
                 {**one, "contours": _packed(here[n].contours) if n in here else []}
                 for n, one in zip(colours, listed, strict=True)

@@ -90,8 +90,13 @@ class Bench {
     this.help.onclick = () => this.run("help");
     this.changed = () => this.update();
     this.model.on("change:scene", this.changed);
-    this.working = () => this.asked && (clearTimeout(this.patience), this.say("info", this.scene.compiling || "Working. A tool compiles when it is first used."));
-    this.model.on("msg:custom", this.working);
+    this.heard = (message, contours) => {
+      if (message.prepared && message.prepared === this.draft?.id) this.draft.found = { name: message.name, contours };
+      if (message !== "working" || !this.asked) return;
+      clearTimeout(this.patience);
+      this.say("info", this.scene.compiling || "Working. A tool compiles when it is first used.");
+    };
+    this.model.on("msg:custom", this.heard);
     this.resizing = new ResizeObserver(() => {
       for (const view of this.views) Object.assign(view, { width: view.stage.clientWidth, height: view.stage.clientHeight });
       for (const strip of this.strips) strip.width = strip.canvas.clientWidth;
@@ -104,7 +109,7 @@ class Bench {
 
   close() {
     this.model.off("change:scene", this.changed);
-    this.model.off("msg:custom", this.working);
+    this.model.off("msg:custom", this.heard);
     this.resizing.disconnect();
     this.theme.disconnect();
     clearInterval(this.playing);
@@ -158,7 +163,7 @@ class Bench {
   update() {
     this.scene = this.model.get("scene");
     const moved = this.views.filter((view) => {
-      const pixels = this.model.get(["pixels", "across_y", "across_x"][view.axis]);
+      const pixels = this.model.get(this.scene.slots[view.axis]);
       return String(pixels.plane) !== String(view.pixels?.plane ?? "none") && !view.load(pixels, this.window);
     });
     if (this.scene.answered === `${this.name}-${this.sent}`) {
@@ -368,7 +373,8 @@ class Bench {
 
   // The kernel starts on a click while the button is still down. A tap is over before that would help.
   prepare() {
-    const { draft } = this, gesture = { do: "prepare", points: draft.points, add: draft.add, new: draft.tool === "many" };
+    const { draft } = this, id = (draft.id = `${this.name}-${performance.now()}`);
+    const gesture = { do: "prepare", id, points: draft.points, add: draft.add, new: draft.tool === "many" };
     setTimeout(() => this.draft === draft && this.post(gesture), 10);
   }
 
@@ -409,10 +415,18 @@ class Bench {
   }
 
   commit(shift = false) {
-    const { tool, view, points, radius, add } = this.draft;
+    const { tool, view, points, radius, add, found, id } = this.draft;
     this.draft = this.drag = this.wanted = null;
     const gesture = { do: tool === "many" ? "seed" : tool, axis: view.axis, points, add: add || shift, new: tool === "many", mode: this.mode?.value };
     this.send({ ...gesture, radius: radius ? Math.round(100 * radius) / 100 : null }); // the stroke stays on the screen until the answer replaces it
+    if (found && !radius && gesture.add === add) this.outline(view, found), (this.root.dataset.outlined = id);
+  }
+
+  // The boundary that was found during the press shows at once. The kernel's answer then confirms it.
+  outline(view, { name, contours }) {
+    const { structures } = this.scene, { colour = "#ffffff" } = structures.find((one) => one.name === name) ?? {};
+    const shown = [...structures.filter((one) => one.name !== name), { contours, colour, active: true }];
+    view.drawOutlines({ ...this.scene, structures: shown, seeds: [] }, null, false, this.three && this.scene.cross);
   }
 }
 

@@ -84,7 +84,7 @@ class Viewport {
       Object.assign(this.levels, { width: columns, height: rows });
       this.shaded = new ImageData(columns, rows);
     }
-    // A whole pixel is written at once, which is several times faster than its clamped bytes are.
+    // A whole pixel is written at once, which is faster than its clamped bytes are.
     const out = new Int32Array(this.shaded.data.buffer), gain = 255 / (high - low);
     const level = (from) => Math.min(Math.max((data[from] - low) * gain + 0.5, 0), 255) | 0;
     for (let from = 0, to = 0; to < out.length; from += channels, to++) {

@@ -52,6 +52,7 @@ class Measure(Panel):
         self.label.observe(self._relabelled, "value")
         self.body.children = [self.numbers, self.wall]
         self._filling = False
+        self._tabled: tuple[Any, str] = None, ""
         self._walled: Any = None  # the state that the wall was drawn for
 
     def depends_on(self, sight: Sight) -> Any:
@@ -60,7 +61,10 @@ class Measure(Panel):
 
     def draw(self, sight: Sight, outdated: Outdated) -> None:
         result, truth = self.result(sight), self.controller.truth
-        table = self.table(result, sight)
+        # Scrolling moves only the chart's mark, and must not wait for a solid to be measured again.
+        if self._tabled[0] != (key := (sight.state, sight.t, truth and dict(truth.chosen))):
+            self._tabled = key, self.table(result, sight)
+        table = self._tabled[1]
         self.numbers.value = table and table + self._chart(result, sight)
         if not table:
             self.hint("Click inside a structure to find its boundary. Its measurements appear here.")
