@@ -1,15 +1,13 @@
 """`morphlab batch`."""
 
-import json
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from ..errors import InputError
-from .parsing import Roi, Terms, terms_of
+from .parsing import Roi, Terms, setting_of, terms_of, value_of
 
 SHOWN = 10  # failures printed; the report lists them all
 HEADLINES = (
@@ -92,15 +90,6 @@ def batch(
 def _sweep(typed: list[str]) -> dict[str, list[Any]]:
     sweep: dict[str, list[Any]] = {}
     for pair in typed:
-        name, _, values = pair.partition("=")
-        if not values:
-            raise InputError(f"write --set NAME=VALUE or --set NAME=A,B, not --set {pair}")
-        sweep.setdefault(name.strip().replace("-", "_"), []).extend(map(_value, values.split(",")))
+        name, values = setting_of(pair)
+        sweep.setdefault(name, []).extend(map(value_of, values.split(",")))
     return sweep
-
-
-def _value(text: str) -> Any:
-    for parse in (json.loads, float):
-        with suppress(ValueError):
-            return parse(text.lower().replace("none", "null"))
-    return text.strip()

@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -91,26 +93,29 @@ def extents_of(texts: list[str], names: Iterable[str]) -> dict[str, tuple[int, i
     return (dict.fromkeys(names, given.pop("")) if "" in given else {}) | given
 
 
+def setting_of(text: str) -> tuple[str, str]:
+    name, _, typed = (part.strip() for part in text.partition("="))
+    if not typed:
+        raise InputError(f"--set takes NAME=VALUE, not {text!r}")
+    return name.replace("-", "_"), typed
+
+
+def value_of(text: str) -> Any:
+    """A number, true, false or none; or else the word itself."""
+    for parse in (json.loads, float):
+        with suppress(ValueError):
+            return parse(text.lower().replace("none", "null"))
+    return text.strip()
+
+
 def changed(settings: Any, text: str) -> Any:
     """The settings with ``name=value`` applied. ``roi.rule=value`` reaches into nested ones."""
-    from ..settings import Settings
-
-    path, equals, typed = (part.strip() for part in text.partition("="))
-    if not equals:
-        raise InputError(f"--set takes NAME=VALUE, not {text!r}")
-    name, dot, rest = path.replace("-", "_").partition(".")
-    if name not in vars(settings):
-        return settings.replace({name: typed})  # which refuses, and lists the settings
-    current = getattr(settings, name)
-    if isinstance(current, Settings) and dot:
-        return settings.replace({name: changed(current, f"{rest}={typed}")})
-    if dot or not isinstance(current, str | int | float | None):
+    path, typed = setting_of(text)
+    current = reduce(lambda inner, name: getattr(inner, name, ""), path.split("."), settings)
+    if isinstance(current, str):  # or unknown, which `replace` refuses
+        return settings.replace({path: typed})
+    if not isinstance(current, int | float | None):
         raise InputError(f"--set changes numbers and words, and {path} is neither; set it in Python")
-    if isinstance(current, str):
-        return settings.replace({name: typed})
-    try:
-        value = json.loads(typed.lower().replace("none", "null")) if typed.isalpha() else float(typed)
-    except ValueError:
-        raise InputError(f"--set {name} takes a number, true, false or none; not {typed!r}") from None
-    whole = isinstance(value, float) and value.is_integer()
-    return settings.replace({name: int(value) if whole else value})
+    if not isinstance(value := value_of(typed), int | float | None):
+        raise InputError(f"--set {path} takes a number, true, false or none; not {typed!r}")
+    return settings.replace({path: int(value) if isinstance(value, float) and value.is_integer() else value})

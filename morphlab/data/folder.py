@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -47,10 +48,10 @@ def labelled_in(
     if not masks:
         raise InputError(f"{folder} has no masks; give it images/ and masks/, or NAME_mask beside each NAME")
     # nnU-Net keeps each channel in a file of its own.
-    channels = {
-        name: [images[name]] if name in images else [p for n, p in images.items() if n[:-3] == f"{name}_0"]
-        for name in masks
-    }
+    numbered = defaultdict(list)
+    for name, path in images.items():
+        numbered[name[:-3]].append(path)
+    channels = {name: [images[name]] if name in images else numbered[f"{name}_0"] for name in masks}
     if alone := [path for name, path in masks.items() if not channels[name]]:
         raise InputError(f"{alone[0]} has no image of the same name; add that, or move the mask away")
     found = False

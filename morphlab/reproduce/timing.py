@@ -5,12 +5,16 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
+import psutil
 from scipy import ndimage
 
+from .. import threads
 from ..data.phantoms import Phantom
 from ..image import as_image, spacing_of
 
@@ -45,6 +49,35 @@ def process(*words: Any, **environment: Any) -> Callable[[], Any]:
     """A work that runs Python anew, with these arguments."""
     command, variables = [sys.executable, *map(str, words)], {k: str(v) for k, v in environment.items()}
     return lambda: subprocess.run(command, check=True, capture_output=True, env=os.environ | variables)
+
+
+def on_cores(cores: list[int], *words: Any) -> dict[str, float]:
+    """The seconds of a new Python that is held to these cores, and its peak memory with its workers'."""
+    started, peak = time.perf_counter(), 0
+    driver = psutil.Popen([sys.executable, *map(str, words)], stdout=subprocess.DEVNULL)
+    driver.cpu_affinity(cores)
+    while driver.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            peak = max(peak, sum(p.memory_info().rss for p in [driver, *driver.children()]))
+        time.sleep(0.1)
+    if driver.returncode:
+        raise subprocess.CalledProcessError(driver.returncode, driver.args)
+    return {"seconds": time.perf_counter() - started, "peak_mb": peak / 1e6}
+
+
+def on_threads(count: int, work: Callable[[], Any]) -> Callable[[], Any]:
+    """The work, with at most so many of our threads."""
+    return patch.object(threads, "MOST_THREADS", count)(work)
+
+
+def in_widget(controller: Any, phantom: Phantom, tool: str) -> None:
+    """Click with a tool of the workbench, and propagate if that does not follow by itself."""
+    controller.handle({"do": tool, "plane": phantom.center[:-2], "points": [phantom.center[-2:]]})
+    if tool == "seed" and phantom.image.ndim > 2 and not controller.cross:
+        controller.handle({"do": "propagate", "along": phantom.image.dims[0]})
+    controller.wait()
+    if controller.message[0] == "error":
+        raise RuntimeError(controller.message[1])
 
 
 def enlarged(phantom: Phantom, factor: int) -> Phantom:

@@ -21,7 +21,7 @@ from ..shapes.distance import signed_distance
 from ..shapes.region import Region, whole
 from . import users
 from .example import log_uniform
-from .loop import Sample, mask_losses
+from .loop import Sample, flipped_or_turned, mask_losses
 from .network import UNet
 from .solids import Solid
 from .sources import Source
@@ -38,6 +38,7 @@ class Blocks:
     source: Source
     weights: Weights
     batch: ClassVar[int] = 4
+    varied = staticmethod(flipped_or_turned)
 
     def network(self) -> UNet:
         first = self.weights.refiner.weights["down0"].copy()
@@ -51,10 +52,6 @@ class Blocks:
                 yield from _swept(rng, self.weights, solid)
                 if rng.random() < 0.35:
                     yield _made_up(rng, solid)
-
-    def varied(self, rng: np.random.Generator, maps: Tensor) -> Tensor:
-        maps = maps.flip([axis for axis in (1, 2) if rng.random() < 0.5])
-        return maps.transpose(1, 2).contiguous() if rng.random() < 0.5 else maps
 
     def loss(self, masks: Tensor, numbers: Tensor, inputs: Tensor, truth: Tensor) -> Tensor:
         """The block counts as one mask. Each plane's numbers learn as the refiner's do."""

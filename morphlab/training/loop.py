@@ -35,6 +35,11 @@ class Task(Protocol):
     def loss(self, masks: Tensor, numbers: Tensor, inputs: Tensor, truth: Tensor) -> Tensor: ...
 
 
+def flipped_or_turned(rng: np.random.Generator, maps: Tensor) -> Tensor:
+    maps = maps.flip([axis for axis in (1, 2) if rng.random() < 0.5])
+    return maps.transpose(1, 2).contiguous() if rng.random() < 0.5 else maps
+
+
 def mask_losses(
     masks: Tensor, truth: Tensor, inside: Tensor, areas: Tensor | float = 1.0
 ) -> tuple[Tensor, Tensor]:

@@ -20,7 +20,7 @@ from ..shapes.region import Region, union, whole
 from . import users
 from .example import Example, log_uniform
 from .finder import seeded
-from .loop import Sample, mask_losses
+from .loop import Sample, flipped_or_turned, mask_losses
 from .network import UNet
 from .sources import Source
 
@@ -32,6 +32,7 @@ class Refiner:
     source: Source
     pilot: Network
     batch: ClassVar[int] = 32
+    varied = staticmethod(flipped_or_turned)
 
     def network(self) -> UNet:
         return UNet(TILE_MAPS, 1, 2, cyclic=False)
@@ -65,10 +66,6 @@ class Refiner:
                 model = readings.region(readings.odds[rng.integers(1, len(readings.odds))])
             if model.size and (marked := _marked(rng, model, truth)):
                 yield _sample(rng, sampler, marked, marked.seed, truth)
-
-    def varied(self, rng: np.random.Generator, maps: Tensor) -> Tensor:
-        maps = maps.flip([axis for axis in (1, 2) if rng.random() < 0.5])
-        return maps.transpose(1, 2).contiguous() if rng.random() < 0.5 else maps
 
     def loss(self, masks: Tensor, numbers: Tensor, inputs: Tensor, truth: Tensor) -> Tensor:
         """The numbers learn the mask's Dice where there is an object, and whether there is one."""

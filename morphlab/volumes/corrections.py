@@ -57,7 +57,7 @@ def mended(
                 if i == index or i not in kept
             }
     changed = {index: outcome for index, outcome in now.items() if outcome is not planes.get(index)}
-    # A slice that a correction has emptied is as the user wants it, so nothing there has collapsed.
+    # A slice that a correction has emptied has `ended`, as the user wants; nothing there has collapsed.
     left = any(outcome.region.size for outcome in now.values())
     return {
         i: Outcome(o.region, Status.CONVERGED) if left and not o.region.size else o
