@@ -25,9 +25,8 @@ def mapped[T](function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
     """`function` of each item, in the items' order."""
     if len(items) < 2 or (count := _threads(len(items))) < 2:
         return list(map(function, items))
-    with ThreadPoolExecutor(count - 1) as pool:
-        rest = pool.map(function, items[1:])
-        return [function(items[0]), *rest]
+    with ThreadPoolExecutor(count) as pool:
+        return list(pool.map(function, items))
 
 
 def divided(function: Callable[[slice], object], count: int, cells: int) -> None:

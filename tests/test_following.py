@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from drawn import dice
+from skimage.measure import find_contours
 
 import morphlab as ml
 from morphlab.evolution import Outcome, Status
@@ -60,6 +61,22 @@ def test_outlines_in_two_directions_both_stay():
     found = ml.segment(scan(EGG), ml.Mask(drawn)).mask.values
     np.testing.assert_array_equal(only(found, 0, [20]) | only(found, 2, [44]), drawn)
     assert dice(found, EGG) > 0.96
+
+
+def test_outlines_do_not_run_on_into_a_larger_neighbour():
+    small, large = ball((14, 32, 48), (13, 14, 14)), ball((38, 32, 48), (18, 26, 30))
+    assert dice(ml.segment(scan(small | large), ml.Mask(only(small, 0, [8, 14, 18]))), small) > 0.95
+
+
+@pytest.mark.parametrize("patient", ["041", "042"])
+def test_one_drawn_epicardium_does_not_fall_onto_the_cavity(public_data, patient):
+    image, labels = (ml.read(public_data / f"acdc/{patient}/{patient}_ED{end}.nii") for end in ("", "_seg"))
+    heart = labels.values >= 2
+    held = np.flatnonzero(heart.any(axis=(1, 2)))
+    session, z = ml.Session(image), int(held[len(held) // 2])
+    session.polygon([(z, *point) for point in find_contours(heart[z], 0.5)[0]])
+    session.propagate(z)
+    assert session.result.mask.values[labels.values == 2].mean() > 0.7
 
 
 def test_an_outer_wall_is_followed_and_not_the_cavity():
@@ -145,6 +162,15 @@ def test_propagating_after_an_edit_keeps_a_loaded_mask():
     edited = session.result.mask.values
     session.propagate(24)
     np.testing.assert_array_equal(session.result.mask, edited)
+
+
+def test_propagation_keeps_the_slices_that_a_correction_added_to_a_loaded_mask():
+    session = ml.Session(scan(EGG), start=EGG & (Z < 27))
+    session.include([(33, 32, 40)])
+    edited = session.result.mask.values
+    assert edited[27:36].any(axis=(1, 2)).all()
+    session.propagate(33)
+    np.testing.assert_array_equal(session.result.mask[:36], edited[:36])
 
 
 def test_a_new_seed_replaces_a_loaded_mask():

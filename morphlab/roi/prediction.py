@@ -65,6 +65,10 @@ class Ranking(Protocol):
     def finished(self) -> bool:
         """Whether the seed is the object's outline already."""
 
+    @property
+    def familiar(self) -> bool | None:
+        """Of a carried object, whether a seed would have given the outline that it started from."""
+
     def confidence(self, found: Region) -> float:
         """The chance that `found`, in the image's pixels, overlaps the object with a Dice of 0.7 or more."""
 

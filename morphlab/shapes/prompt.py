@@ -29,12 +29,15 @@ class Previous:
         The object there, already moved by the whole pixels that the image has shifted since.
     gap
         The distance to that plane along z, in pixels; 0 along t.
+    familiar
+        As for `Ranking`.
     """
 
     scene: Any
     region: Region
     shift: np.ndarray
     gap: float
+    familiar: bool | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,9 +22,9 @@ def carry(method: Method, source: Scene, outcome: Outcome, target: Scene, gap: f
     The planes are `gap` pixels apart. Of an object in several pieces, those that end are dropped, unless
     all do.
     """
-    found, good = [], []
+    found, good, familiar = [], [], None if outcome.ranking is None else outcome.ranking.familiar
     for part in sizeable(outcome.region):
-        prompt = _start(source, part, target, gap)
+        prompt = _start(source, part, target, gap, familiar)
         found.append(converge(target, {"": [prompt]}, method)[""])
         if _continues(found[-1], prompt.outline):
             good.append(found[-1])
@@ -43,12 +43,12 @@ def registered(source: Scene, region: Region, target: Scene) -> tuple[np.ndarray
     return step * (down, right), match
 
 
-def _start(source: Scene, region: Region, target: Scene, gap: float) -> Prompt:
+def _start(source: Scene, region: Region, target: Scene, gap: float, familiar: bool | None) -> Prompt:
     """The seed is the old shape less its rim, which may no longer be in the object."""
     low, high = np.array(region.corner), np.subtract(target.shape, region.mask.shape)
     shift = np.clip(low + np.rint(registered(source, region, target)[0]).astype(int), 0, high) - low
     moved = Region(region.mask, tuple((low + shift).tolist()))
-    return Prompt(core_of(moved, RIM), kind="click", previous=Previous(source, moved, shift, gap))
+    return Prompt(core_of(moved, RIM), kind="click", previous=Previous(source, moved, shift, gap, familiar))
 
 
 def _continues(found: Outcome, before: Region) -> bool:

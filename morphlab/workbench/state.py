@@ -285,10 +285,10 @@ def _changed(state: State, entry: Entry) -> Structure:
         ):
             plane = planes[index]
         elif plane is None and action["do"] in MARKS:
-            # A correction reached it from another slice.
-            plane = planes.get(index) or Plane(
-                state.method, source=structure.planes[own].source if own in structure.planes else own
-            )
+            # A correction reached it from another slice. What it adds to a loaded mask is kept like that.
+            nearest = min(structure.planes, key=lambda i: np.abs(np.subtract(i, own)).tolist(), default=None)
+            source = own if nearest is None else structure.planes[nearest].source
+            plane = planes.get(index) or Plane(state.method, source=source)
         planes[index] = replace(plane or Plane(state.method, source=own), outcome=outcome)
     cleared = structure.cleared | {own} if action["do"] == "clear" else structure.cleared - planes.keys()
     return replace(structure, planes=planes, cleared=cleared)

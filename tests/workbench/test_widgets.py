@@ -68,7 +68,7 @@ def test_a_press_changes_nothing_and_spares_the_click_its_work(ui, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(compute, "segmented", None)
         [shown] = ui.do("seed", plane=[5], points=[[30, 30]])["structures"]
-    assert ({"prepared": "a", "name": shown["name"]}, shown["contours"]) in sent
+    assert ({"prepared": "a", "name": shown["name"], "plane": [5]}, shown["contours"]) in sent
     assert ml.replay(ui.bench.log, ui.bench.session.image, if_changed="fail").mask[5].any()
 
 

@@ -64,6 +64,10 @@ class Estimate:
         return prompt.kind == "mask" and not prompt.candidate and self.region.dice(prompt.seed) >= FINISHED
 
     @property
+    def familiar(self) -> bool | None:
+        return self.source.familiar
+
+    @property
     def task(self) -> str:
         return (
             "seeded"
@@ -212,17 +216,34 @@ class Estimator:
             model, last = last.region, self.given(last.region, vote=False)
         return last if last.dice > max(first.dice + SURER, PLAIN) else first
 
+    @cached_property
+    def familiar(self) -> bool | None:
+        """Whether the finder finds the outline that is carried, in the plane where that was given."""
+        if (before := self.prompt.previous) is None or self.neighbour is None:
+            return None
+        if before.familiar is not None:
+            return before.familiar
+        given = Region(before.region.mask, tuple((before.region.corner - before.shift).astype(int).tolist()))
+        return self._from_core(before.scene, self.neighbour.sampler, given).best.dice(given) >= DISTINCT
+
     def checked(self, carried: Estimate) -> Estimate:
-        """Errors add up from slice to slice, so the finder votes too, where it sees much the same object."""
-        if self.neighbour is None or carried.region.size < LEAST_PIXELS or carried.present < 0.3:
+        """Errors add up from slice to slice, so the finder votes too, where it sees much the same object.
+
+        It must be `familiar`, or the vote would move it to another boundary, such as a wall's inner side.
+        """
+        if not self.familiar or carried.region.size < LEAST_PIXELS or carried.present < 0.3:
             return carried
-        rings = Rings.around(core := core_of(carried.region, CORE), self.scene.spacing)
-        readings = find(self.weights.finder, self.scene, self.sampler, Prompt(core, kind="disc"), rings)
-        self.sampler.forget()
-        odds = rings.at(readings.odds[0], carried.tile.points)
+        readings = self._from_core(self.scene, self.sampler, carried.region)
+        odds = readings.rings.at(readings.odds[0], carried.tile.points)
         if Region(odds > 0, (0, 0)).dice(Region(carried.odds > 0, (0, 0))) < FINISHED:
             return carried
         return replace(carried, odds=(carried.odds + odds) / 2)
+
+    def _from_core(self, scene: Scene, sampler: Sampler, region: Region) -> Readings:
+        rings = Rings.around(core := core_of(region, CORE), scene.spacing)
+        readings = find(self.weights.finder, scene, sampler, Prompt(core, kind="disc"), rings)
+        sampler.forget()
+        return readings
 
     def _chosen(self, model: Region) -> Estimate:
         """The refiner may improve a boundary that the user chose, but not turn it into another."""

@@ -15,7 +15,7 @@ from ...shapes.region import Field, Region, stacked, union, whole
 from ...threads import mapped
 from ..prediction import ROI
 from . import snap
-from .block import Block
+from .block import Block, Outlines
 from .estimate import Estimator
 from .sweeps import Sweep, looked_over, sweep
 from .weights import Weights
@@ -61,7 +61,7 @@ class Agreement:
 
     frame: Frame
     levels: list[np.ndarray]
-    unbounded, present, finished = False, 1.0, False
+    unbounded, present, finished, familiar = False, 1.0, False, None
 
     def confidence(self, found: Region) -> float:
         """The mean Dice of the sweeps with `found`, squared."""
@@ -159,15 +159,24 @@ def _sweeps(weights: Weights, volume: Scene, prompt: Prompt) -> list[Sweep]:
         given |= {axis: _seeded(weights, volume, prompt, axis) for axis in range(3) if axis not in given}
 
     def swept(axis: int) -> Sweep:
-        across = union((stacked(own, other) for other, own in given.items() if other != axis), 3)
-        seen = (
-            (across.window[axis].start, across.window[axis].stop - 1)
-            if len(given) == 3
-            else (-np.inf, np.inf)
-        )
-        return sweep(weights, volume, axis, given[axis], prompt.bounded and axis == 0, seen)
+        own, bounded = given[axis], prompt.bounded and axis == 0
+        across = union((stacked(given[other], other) for other in given if other != axis), 3)
+        if len(given) < 3:
+            shown = len(own) > 1 and (axis or thin(volume, max(r.size for r in own.values())))
+            across = _reach(weights, volume, axis, own) if shown and not bounded else Region.empty(3)
+        reach = across.window[axis]
+        seen = (reach.start, reach.stop - 1) if across.size else (-np.inf, np.inf)
+        return sweep(weights, volume, axis, own, bounded, seen)
 
     return mapped(swept, list(given))
+
+
+def _reach(weights: Weights, volume: Scene, axis: int, outlines: Outlines) -> Region:
+    """The first and last outlines, and the planes through them that show where the object ends."""
+    ends = [Prompt(stacked({k: outlines[k]}, axis), found=True) for k in (min(outlines), max(outlines))]
+    others = [other for other in range(3) if other != axis]
+    found = [stacked(_seeded(weights, volume, end, other), other) for end in ends for other in others]
+    return union([*found, *(end.seed for end in ends)], 3)
 
 
 def _seeded(weights: Weights, volume: Scene, prompt: Prompt, axis: int) -> dict[int, Region]:

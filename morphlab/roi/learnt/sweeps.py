@@ -18,6 +18,7 @@ from .weights import Weights
 
 STRIDE = 0.3  # the step between the planes that are looked at, in radii of the outline
 NARROWING = 0.9
+OUTGROWN = 1.35  # times the area of the largest outline that was given
 FAR = 3.0  # cells; a sweep's signed distances count for no more, so that the others can outvote it
 Chain = dict[int, Region]  # outlines by their plane's index
 
@@ -66,9 +67,13 @@ def sweep(
     `seen` is how far it reaches along `axis` in other planes. Past that it goes on only while it narrows.
     """
     starts, count = sorted(outlines), volume.shape[axis]
+    widest = max(outline.size for outline in outlines.values())
     chains = {start: {start: outlines[start]} for start in starts}
     for start, end in ((starts[0], -1), (starts[-1], count)):
-        chains[start] |= _chain(weights, volume, axis, start, outlines[start], end, bounded, seen)
+        chain = _chain(weights, volume, axis, start, outlines[start], end, bounded, seen)
+        chains[start] |= (
+            chain if bounded or len(starts) < 2 else _to_waist(chain, outlines[start].size, widest)
+        )
     for pair in pairwise(starts):
         joined = bool(outlines[pair[0]].overlap(outlines[pair[1]]))
         for start, end in (pair, pair[::-1]):
@@ -118,6 +123,15 @@ def _chain(
         place, plane, outline, course = target, ahead, found, after
         chain[place] = outline
     return chain
+
+
+def _to_waist(chain: Chain, first: int, widest: int) -> Chain:
+    """Several outlines show an object's size. What narrows past them, and then outgrows them, is another."""
+    places, areas = list(chain), np.array([first, *(outline.size for outline in chain.values())])
+    outgrown = np.flatnonzero(areas > OUTGROWN * widest)
+    if not len(outgrown) or not (waist := int(areas[: outgrown[0]].argmin())):
+        return chain
+    return {place: chain[place] for place in places[:waist]} | {places[waist]: Region.empty()}
 
 
 def _carried(

@@ -81,9 +81,9 @@ class Canvas(anywidget.AnyWidget):
             sign.start()
         try:
             if gesture["do"] == "prepare":
-                for (name, _), outcome in self._controller.prepared(gesture).items():
+                for (name, plane), outcome in self._controller.prepared(gesture).items():
                     self.send(
-                        {"prepared": gesture.get("id"), "name": name},
+                        {"prepared": gesture.get("id"), "name": name, "plane": list(plane)},
                         _packed(outcome.contours if outcome else []),
                     )
             elif gesture["do"] != "nudge":  # which has done its work on the way; see bench.js

@@ -91,7 +91,7 @@ class Bench {
     this.changed = () => this.update();
     this.model.on("change:scene", this.changed);
     this.heard = (message, contours) => {
-      if (message.prepared && message.prepared === this.draft?.id) this.draft.found = { name: message.name, contours };
+      if (message.prepared && message.prepared === this.draft?.id) this.draft.found = { ...message, contours };
       if (message !== "working" || !this.asked) return;
       clearTimeout(this.patience);
       this.say("info", this.scene.compiling || "Working. A tool compiles when it is first used.");
@@ -419,7 +419,7 @@ class Bench {
     this.draft = this.drag = this.wanted = null;
     const gesture = { do: tool === "many" ? "seed" : tool, axis: view.axis, points, add: add || shift, new: tool === "many", mode: this.mode?.value };
     this.send({ ...gesture, radius: radius ? Math.round(100 * radius) / 100 : null }); // the stroke stays on the screen until the answer replaces it
-    if (found && !radius && gesture.add === add) this.outline(view, found), (this.root.dataset.outlined = id);
+    if (String(found?.plane) === String(this.plane) && !radius && gesture.add === add) this.outline(view, found), (this.root.dataset.outlined = id);
   }
 
   // The boundary that was found during the press shows at once. The kernel's answer then confirms it.
