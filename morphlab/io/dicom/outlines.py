@@ -110,10 +110,11 @@ def write_outlines(path: Path, kind: str, labels: xr.DataArray, structures: Sequ
             )
     grid = grid_of(labels)
     affine = grid.affine @ np.linalg.inv(grid.to_source)
-    values = np.zeros((len(planes), *source.size), labels.dtype)
-    values[np.ix_(*(np.atleast_1d(labels.coords[dim]) for dim in "zyx"))] = ordered(labels).values.reshape(
-        [labels.sizes.get(dim, 1) for dim in "zyx"]
-    )
+    places = [np.atleast_1d(labels.coords[dim]) for dim in "zyx"]
+    values, shape = ordered(labels).values.reshape([*map(len, places)]), (len(planes), *source.size)
+    if not all(np.array_equal(at, np.arange(n)) for at, n in zip(places, shape, strict=True)):
+        values, part = np.zeros(shape, labels.dtype), values
+        values[np.ix_(*places)] = part  # which is slow, so the whole scan is spared it
     with _refused_by_library(path, kind):
         headers = _headers(path, planes)
         if kind == "SEG":
