@@ -62,7 +62,7 @@ def read_json(path: Path) -> Json:
 @cache
 def code_version() -> str:
     """The version, with a hash of the code that makes a result: a checkout changes under one version."""
-    package, digest = Path(__file__).parents[2], hashlib.sha256()
+    package, digest = Path(__file__).parents[1], hashlib.sha256()
     for path in sorted(package.rglob("*")):
         parts = path.relative_to(package).parts
         if path.is_file() and not UNUSED & set(parts):

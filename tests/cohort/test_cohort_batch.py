@@ -123,6 +123,14 @@ def test_only_what_changed_is_redone(table, monkeypatch):
     assert resumed(methods={"acwe": ml.ACWE(patience=7)}) == 0
 
 
+def test_the_code_version_reads_the_package_and_nothing_beside_it(monkeypatch):
+    read, package = [], Path(ml.__file__).parent
+    monkeypatch.setattr(Path, "read_bytes", lambda path: read.append(path) or b"")
+    driver.code_version.__wrapped__()
+    assert {package / "evolution.py", package / "roi/learnt/weights.npz"} <= set(read)
+    assert all(path.is_relative_to(package) for path in read)
+
+
 def test_an_interrupted_mask_is_not_stored(tmp_path, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
