@@ -23,7 +23,7 @@ def _threads(tasks: int) -> int:
 
 def mapped[T](function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
     """`function` of each item, in the items' order."""
-    if len(items) < 2 or (count := _threads(len(items))) < 2:
+    if (count := _threads(len(items))) < 2:
         return list(map(function, items))
     with ThreadPoolExecutor(count) as pool:
         return list(pool.map(function, items))
@@ -31,9 +31,10 @@ def mapped[T](function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
 
 def divided(function: Callable[[slice], object], count: int, cells: int) -> None:
     """Call `function` with slices that together cover `count` rows: one for each core, for many `cells`."""
-    if (parts := min(count, cells // LEAST_CELLS, MOST_THREADS)) < 2 or (parts := min(parts, _cores())) < 2:
+    if (parts := min(count, cells // LEAST_CELLS, MOST_THREADS)) < 2:
         function(slice(None))
         return
+    parts = min(parts, _cores())
     mapped(function, [slice(count * k // parts, count * (k + 1) // parts) for k in range(parts)])
 
 

@@ -137,10 +137,6 @@ class Scene:
         plane = np.ascontiguousarray(self.values[(slice(None),) * axis + (index,)])
         return Scene(plane, np.delete(self.spacing, axis).tolist())
 
-    def gap(self, axis: int) -> float:
-        """The distance between a volume's planes across `axis`, in their pixels."""
-        return float(self.spacing[axis] / np.sqrt(np.delete(self.spacing, axis).prod()))
-
     def viewed(self, frame: Frame, points: np.ndarray) -> View:
         """The image on `frame`, with its range there as 0 to 255. `points` are any few pixels in it."""
         reference = float(self.colour(points).mean())  # taken off first, since float32 would round an offset
@@ -170,6 +166,11 @@ class Scene:
         reference, unit = float(low), float(high - low or 1) / (LEVELS - 1)
         values = self.read(frame, reference, unit)
         return View(np.clip(values, 0, LEVELS - 1, out=values), frame, reference, unit)
+
+
+def gap_between(spacing: Sequence[float] | np.ndarray, axis: int) -> float:
+    """The distance between a volume's planes across `axis`, in their pixels."""
+    return float(spacing[axis] / np.sqrt(np.delete(spacing, axis).prod()))
 
 
 def resample(

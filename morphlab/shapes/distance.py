@@ -69,10 +69,8 @@ def _squares(mask: np.ndarray, inside: bool) -> np.ndarray:
 
     def along_the_others(rows: slice) -> None:
         for axis in range(1, mask.ndim):
-            lines, scratch = (
-                (-1, mask.shape[axis], prod(mask.shape[axis + 1 :])),
-                np.empty((3, mask.shape[axis] + 1)),
-            )
+            lines = (-1, mask.shape[axis], prod(mask.shape[axis + 1 :]))
+            scratch = np.empty((3, lines[1] + 1))
             _lower_envelope(mask[rows].reshape(lines), squares[rows].reshape(lines), inside, scratch)
 
     divided(along_the_others, len(mask), mask.size)

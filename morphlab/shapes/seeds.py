@@ -1,6 +1,6 @@
 """Seeds: what a user marks inside or across an object. Positions are indices, ordered t, z, y, x."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -114,6 +114,11 @@ def positions(
         raise InputError(f"{what} must lie in a slice: give whole numbers for {', '.join(list(sizes)[:-2])}")
     # The far border itself would round to a pixel past it.
     return np.minimum(rows, np.array(list(sizes.values())) - 0.501) if inside else rows
+
+
+def nearest(planes: Iterable[Index], index: Index) -> Index:
+    """The plane that is nearest in time, and then along z."""
+    return min(planes, key=lambda other: np.abs(np.subtract(other, index)).tolist())
 
 
 def index_of(position: np.ndarray) -> Index:

@@ -18,7 +18,7 @@ from ..shapes.components import pieces, pieces_under
 from ..shapes.distance import distance_map, distance_to
 from ..shapes.region import Field, Region, stacked, union, whole
 from ..shapes.request import Marks
-from ..shapes.seeds import Index
+from ..shapes.seeds import Index, nearest
 from ..threads import mapped
 from .others import Planes
 from .propagate import between
@@ -73,12 +73,12 @@ def _reached(
     held = sorted(i for i, outcome in planes.items() if outcome.region.size)
     if not held:
         return {}
-    nearest = min(held, key=lambda i: np.abs(np.subtract(i, index)).tolist())
-    last = planes[nearest]
+    start = nearest(held, index)
+    last = planes[start]
     end = corrected(stack.plane(index), method, between(last, last), marks)
     found = {index: replace(end, confidence=last.confidence and 0.0)}
-    for place in range(*sorted((nearest[-1], index[-1])))[1:] if nearest[:-1] == index[:-1] else ():
-        found[*index[:-1], place] = between(last, end, (place - nearest[-1]) / (index[-1] - nearest[-1]))
+    for place in range(*sorted((start[-1], index[-1])))[1:] if start[:-1] == index[:-1] else ():
+        found[*index[:-1], place] = between(last, end, (place - start[-1]) / (index[-1] - start[-1]))
     return found
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..evolution import Method, Outcome, Status, joined
+from ..features.view import gap_between
 from ..roi.learnt.course import Course
 from ..shapes.components import pieces_apart
 from ..shapes.distance import exclusive, signed_distance
@@ -98,7 +99,7 @@ class _Walk:
         self.stack, self.method, self.route, self.axis = stack, method, route, axis
         self.tracks, self.fixed = tracks, fixed
         self.in_time, self.direction = stack.leading[axis] == "t", int(route[-1] > route[0])
-        self.gap = 0.0 if self.in_time else stack.volume(route[0]).gap(0)
+        self.gap = 0.0 if self.in_time else gap_between(stack.spacing, 0)
         self.live: dict[str, _Last] = {}
 
     def __iter__(self) -> Iterator[tuple[str, Index, tuple[int, int, Outcome]]]:

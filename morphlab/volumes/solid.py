@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..evolution import Method, Outcome, Status, converge, separated, worst
-from ..features.view import Scene
+from ..features.view import Scene, gap_between
 from ..shapes.components import sizeable
 from ..shapes.prompt import Prompt, Section
 from ..shapes.region import Region, stacked, union
@@ -26,7 +26,7 @@ def suits(stack: Stack, method: Method) -> bool:
     """Whether one solid model is likely to do better than going slice by slice."""
     if not method.solid or "z" not in stack.leading:
         return False
-    thickness = float(stack.spacing[0] / np.sqrt(stack.spacing[1] * stack.spacing[2]))
+    thickness = gap_between(stack.spacing, 0)
     if stack.sizes["z"] >= MANY_SLICES:
         return thickness <= THICK
     return stack.sizes["z"] >= FEW_SLICES and stack.calibrated and thickness <= THIN

@@ -15,7 +15,7 @@ from ..measurements.cardiac import HEART
 from ..result import Result
 from ..shapes.region import Region, neighbours, stacked, union
 from ..shapes.request import stroke_points
-from ..shapes.seeds import Index
+from ..shapes.seeds import Index, nearest
 from .codec import Entry, Json
 
 FIRST_NAME = "Structure 1"
@@ -267,9 +267,11 @@ def _changed(state: State, entry: Entry) -> Structure:
     elif action["do"] not in (*SEGMENTING, "clear", "propagate", "section"):
         raise ValueError(f"unknown action {action['do']!r}")
     planes, own = dict(structure.planes), tuple(action.get("plane") or ())
-    plans = {own: planned(state, action)}
+    plans, source = {own: planned(state, action)}, None
     if action["do"] in MARKS:
         plans = {index: plane for index, (plane, _) in marked_planes(state, action).items()}
+        # The slices that a correction adds to a loaded mask count as loaded, so propagation keeps them.
+        source = planes[nearest(planes, own)].source if planes else own
     elif action["do"] == "section":
         place = (own[:-1], action["axis"], round(action["points"][0][action["axis"]]))
         structure = replace(structure, sections=structure.sections | {place})
@@ -285,10 +287,7 @@ def _changed(state: State, entry: Entry) -> Structure:
         ):
             plane = planes[index]
         elif plane is None and action["do"] in MARKS:
-            # A correction reached it from another slice. What it adds to a loaded mask is kept like that.
-            nearest = min(structure.planes, key=lambda i: np.abs(np.subtract(i, own)).tolist(), default=None)
-            source = own if nearest is None else structure.planes[nearest].source
-            plane = planes.get(index) or Plane(state.method, source=source)
+            plane = planes.get(index) or Plane(state.method, source=source)  # it is in another slice
         planes[index] = replace(plane or Plane(state.method, source=own), outcome=outcome)
     cleared = structure.cleared | {own} if action["do"] == "clear" else structure.cleared - planes.keys()
     return replace(structure, planes=planes, cleared=cleared)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...features.view import Frame, Scene
+from ...features.view import Frame, Scene, gap_between
 from ...shapes.components import pieces_under
 from ...shapes.region import Region
 from .grids import SIDE, Tile
@@ -35,7 +35,7 @@ class Block:
     def around(cls, volume: Scene, axis: int, solid: Region, through: Collection[int] = ()) -> Block:
         """The block that holds a solid with room to spare, and has the planes `through` among its own."""
         low, high = solid.window[axis].start, solid.window[axis].stop - 1
-        radius = _radius(solid, axis) / volume.gap(axis)
+        radius = _radius(solid, axis) / gap_between(volume.spacing, axis)
         step = np.clip((high + 1 - low) / USUAL_PLANES, STEPS[0] * radius, STEPS[1] * radius)
         step = max(round(step), -(-(high + 1 - low) // MOST_PLANES))
         first = low + (min(through, default=(low + high) // 2) - low) % step
@@ -52,7 +52,7 @@ class Block:
     @cached_property
     def depths(self) -> np.ndarray:
         """Where each plane lies along the axis, in cells."""
-        return self.places * self.volume.gap(self.axis) * SIDE / self.tile.width
+        return self.places * gap_between(self.volume.spacing, self.axis) * SIDE / self.tile.width
 
     def read(self) -> tuple[np.ndarray, np.ndarray]:
         """As `Sampler.read`, for every plane."""

@@ -11,7 +11,7 @@ from ...shapes.components import pieces_under
 from ...shapes.distance import core_of, distance_map
 from ...shapes.prompt import Prompt
 from ...shapes.raster import outline
-from ...shapes.region import Field, Region, corner_of, shape_of, whole, widened
+from ...shapes.region import Region, corner_of, shape_of, whole, widened
 from ...shapes.seeds import POINT_RADIUS, disc
 from .finder import Readings, find
 from .grids import RADII, Rings, Tile
@@ -52,7 +52,7 @@ class Estimate:
 
     @cached_property
     def region(self) -> Region:
-        return self.tile.frame.region_to_image(Field(self.odds, (0, 0)), self.source.scene.shape)
+        return self.tile.region(self.odds, self.source.scene.shape)
 
     @property
     def unbounded(self) -> bool:

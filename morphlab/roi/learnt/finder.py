@@ -8,7 +8,7 @@ import numpy as np
 from ...features.view import Scene
 from ...shapes.components import piece_under
 from ...shapes.prompt import Prompt
-from ...shapes.region import Field, Region
+from ...shapes.region import Region
 from .grids import ANGLES, Rings, Tile
 from .inputs import ring_inputs
 from .network import Network
@@ -43,7 +43,7 @@ class Readings:
             return Region.empty()
         tile = Tile.around(self.rings.points[:, cells].T, self.scene.spacing, 1.2)
         level = self.rings.at(np.where(cells, odds, -np.abs(odds)), tile.points)
-        return tile.frame.region_to_image(Field(level, (0, 0)), self.scene.shape)
+        return tile.region(level, self.scene.shape)
 
     @cached_property
     def best(self) -> Region:

@@ -1,5 +1,6 @@
 """The two grids that the networks see an image on: log-polar round a seed, and square round a model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from ...features.view import Frame
 from ...shapes.raster import sampled
-from ...shapes.region import Region
+from ...shapes.region import Field, Region
 
 SIDE, RINGS = 64, 48  # cells along a tile's side, or round a ring; and the number of rings
 GROWTH = 0.1  # each ring is about this much wider than the last
@@ -91,6 +92,10 @@ class Tile:
     @cached_property
     def widths(self) -> np.ndarray:
         return self.frame.step[:, None].repeat(SIDE, 1)
+
+    def region(self, level: np.ndarray, shape: Sequence[int]) -> Region:
+        """The pixels of an image of `shape` at which a map over our cells is positive."""
+        return self.frame.region_to_image(Field(level, (0, 0)), shape) if level.max() > 0 else Region.empty()
 
 
 Grid = Rings | Tile

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...shapes.prompt import Prompt
-from ...shapes.region import Field, Region
+from ...shapes.region import Region
 from .grids import MARGIN, SIDE, Tile
 from .inputs import Neighbour, tile_inputs
 from .network import Network
@@ -26,9 +26,7 @@ class Refined:
     present: float
 
     def region(self, shape: Sequence[int]) -> Region:
-        if self.odds.max() <= 0:
-            return Region.empty()
-        return self.tile.frame.region_to_image(Field(self.odds, (0, 0)), shape)
+        return self.tile.region(self.odds, shape)
 
 
 def tile_for(model: Region, prompt: Prompt, spacing: np.ndarray, neighbour: Neighbour | None = None) -> Tile:

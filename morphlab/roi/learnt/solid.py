@@ -160,10 +160,12 @@ def _sweeps(weights: Weights, volume: Scene, prompt: Prompt) -> list[Sweep]:
 
     def swept(axis: int) -> Sweep:
         own, bounded = given[axis], prompt.bounded and axis == 0
-        across = union((stacked(given[other], other) for other in given if other != axis), 3)
-        if len(given) < 3:
-            shown = len(own) > 1 and (axis or thin(volume, max(r.size for r in own.values())))
-            across = _reach(weights, volume, axis, own) if shown and not bounded else Region.empty(3)
+        if len(given) == 3:
+            across = union((stacked(given[other], other) for other in given if other != axis), 3)
+        elif len(own) > 1 and not bounded and (axis or thin(volume, max(r.size for r in own.values()))):
+            across = _reach(weights, volume, axis, own)
+        else:
+            across = Region.empty(3)
         reach = across.window[axis]
         seen = (reach.start, reach.stop - 1) if across.size else (-np.inf, np.inf)
         return sweep(weights, volume, axis, own, bounded, seen)

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ...features.view import Frame, Scene
+from ...features.view import Frame, Scene, gap_between
 from ...shapes.components import sizeable
 from ...shapes.distance import redistance
 from ...shapes.prompt import Previous, Prompt
@@ -105,7 +105,7 @@ def _chain(
     chain: Chain = {}
     place, direction = start, 1 if end > start else -1
     plane = volume.section(axis, start)
-    course, most, apart = Course(outline.size, outline.size), np.inf, volume.gap(axis)
+    course, most, apart = Course(outline.size, outline.size), np.inf, gap_between(volume.spacing, axis)
     while (left := abs(end - place) - 1) and outline.size:
         radius = ((outline.size + course.widest) / 2 / np.pi) ** 0.5
         stride = int(min(max(round(STRIDE * radius / apart), 1), left, most))

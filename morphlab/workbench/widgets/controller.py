@@ -159,11 +159,12 @@ class Controller:
 
     def prepared(self, gesture: Json) -> Found:
         """A press may become a drag, which wastes this work, so a method that proves slow does not do it."""
-        method, start, found = self.session.state.method, time.monotonic(), dict[Any, Any]()
+        method, start = self.session.state.method, time.monotonic()
+        found: Found = {}
         if self.carried is None and method is not self._slow:
             with suppress(Exception):  # the click itself will report it
                 position = (*gesture["plane"], *gesture["points"][0])
-                found |= self.session.prepare(
+                found = self.session.prepare(
                     position, add=gesture.get("add", False), new=gesture.get("new", False)
                 )
             if time.monotonic() - start > SLOW:

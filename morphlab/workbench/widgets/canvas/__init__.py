@@ -97,7 +97,11 @@ class Canvas(anywidget.AnyWidget):
         with self.hold_sync():
             slots = [self._slot(axis, place) for axis, place in enumerate(self._places)]
             self.scene = {**self._scene(), "slots": slots}
-        # Whoever scrolls is likely to go on, so the next plane is sent while this one is looked at.
+        self._send_ahead(before)
+
+    def _send_ahead(self, before: list[Index]) -> None:
+        """Whoever scrolls is likely to go on, so the next plane is sent while this one is looked at."""
+        index = self._places[0]
         moved = [axis for axis, place in enumerate(before) if place != self._places[axis]]
         if len(moved) == 1:
             [axis], sizes = moved, list(self._stack.sizes.values())
